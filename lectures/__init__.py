@@ -1,0 +1,1 @@
+"""Lectures in jupytext percent format: each is a script, a notebook and a test."""

@@ -1,0 +1,57 @@
+"""Budgets of memory, time and threads."""
+
+import functools
+import math
+import sys
+import time
+from contextlib import AbstractContextManager, nullcontext
+from decimal import Decimal
+
+import psutil
+import threadpoolctl
+
+from sosdecomp.errors import TooLargeError
+
+_ALWAYS_FITS = 2**26  # bytes; asking the system would cost more than such a job
+_WORTH_THREADS = 2e7  # multiplications in one matrix operation
+
+
+def require_memory(size: float, job: str, remedy: str) -> None:
+    """Refuse a job of `size` bytes that cannot fit in the memory now free."""
+    if size > _ALWAYS_FITS and size > (free := psutil.virtual_memory().available):
+        needed = Decimal(int(size)) / 10**9  # sizes of moment matrices can overflow a float
+        raise TooLargeError(
+            f"{job} needs about {needed:.3g} GB of memory, and {free / 1e9:.3g} GB is free. {remedy}"
+        )
+
+
+class Deadline:
+    """A time limit in seconds from now; None never expires."""
+
+    def __init__(self, seconds: float | None = None) -> None:
+        self._end = math.inf if seconds is None else time.monotonic() + seconds
+
+    @property
+    def remaining(self) -> float:
+        return max(self._end - time.monotonic(), 0.0)
+
+    @property
+    def expired(self) -> bool:
+        return self.remaining == 0
+
+
+def blas_threads_for(multiplications: float) -> AbstractContextManager[object]:
+    """Use one BLAS thread for a loop whose largest matrix operation has this cost, if it is small.
+
+    NumPy, SciPy and SCS each keep a pool of spinning threads, and on small matrices they fight.
+    """
+    if multiplications >= _WORTH_THREADS:
+        return nullcontext()
+    loaded = tuple(name in sys.modules for name in ("scipy.linalg", "scs"))
+    return _thread_pools(loaded).limit(limits=1, user_api="blas")
+
+
+@functools.cache
+def _thread_pools(loaded: tuple[bool, ...]) -> threadpoolctl.ThreadpoolController:
+    """Scan for thread pools once for each set of loaded libraries."""
+    return threadpoolctl.ThreadpoolController()

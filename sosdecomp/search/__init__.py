@@ -1,0 +1,1 @@
+"""Local searches on plain arrays."""

@@ -1,0 +1,1 @@
+"""Symmetric tensors: validation, contraction, planted models and files."""

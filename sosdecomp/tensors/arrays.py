@@ -1,0 +1,60 @@
+"""Checks and conventions for the arrays and seeds that users pass in."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from sosdecomp.errors import InputError, checked_integer
+
+Array = NDArray[np.float64]
+Seed = int | np.random.Generator | None
+
+
+def generator(rng: Seed) -> np.random.Generator:
+    """Return the generator for a seed; None draws fresh entropy."""
+    if rng is not None and not isinstance(rng, np.random.Generator):
+        rng = checked_integer("rng", rng, least=0)
+    return np.random.default_rng(rng)
+
+
+def real_array(values: ArrayLike, name: str) -> Array:
+    """Return finite real values as float64, without a copy where none is needed."""
+    if np.ma.is_masked(values):  # type: ignore[no-untyped-call, unused-ignore]
+        raise InputError(f"{name} has masked entries. Fill them first: every entry is needed.")
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise InputError(f"{name} has rows of unequal length. Pass a rectangular array.") from error
+    if array.dtype.kind == "c":
+        raise InputError(f"{name} has complex entries. Pass a real array, such as its real part.")
+    if array.dtype.kind not in "biuf":
+        raise InputError(f"{name} holds {array.dtype} values. Pass an array of real numbers.")
+    array = array.astype(np.float64, copy=False)
+    if not (finite := np.isfinite(array)).all():
+        where = tuple(int(i) for i in np.unravel_index(finite.argmin(), array.shape))
+        raise InputError(
+            f"{name} has NaN or infinite entries, first at index {where}. "
+            "Replace them with finite numbers."
+        )
+    return array
+
+
+def column_vectors(values: ArrayLike, name: str) -> Array:
+    """Return a (d, m) array; a single vector becomes one column."""
+    array = real_array(values, name)
+    if array.ndim not in (1, 2):
+        raise InputError(f"{name} has shape {array.shape}. Pass a (d, m) array of column vectors.")
+    return array[:, None] if array.ndim == 1 else array
+
+
+def unit_columns(vectors: Array) -> Array:
+    """Scale each column to length one; a zero column stays zero."""
+    lengths = np.sqrt(np.einsum("i...,i...->...", vectors, vectors))
+    return vectors / np.maximum(lengths, np.finfo(float).tiny)
+
+
+def frozen(array: NDArray[Any]) -> NDArray[Any]:
+    """Make an array that we own read-only."""
+    array.flags.writeable = False
+    return array
