@@ -1,0 +1,92 @@
+"""`sosdecomp claims`: measure claims, and print a table, JSON or a report."""
+
+import argparse
+import json
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from sosdecomp.claims.catalogue import measure, select
+from sosdecomp.claims.framework import Claim, Result
+
+JSON_VERSION = 1
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "ids",
+        nargs="*",
+        metavar="ID",
+        help="claims to measure, or 'lecture' or 'paper' for all of theirs (default: both)",
+    )
+    parser.add_argument("--list", action="store_true", help="list the claims without measuring")
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    parser.add_argument("--seed", type=int, default=0, help="seed of the instances (default: 0)")
+    parser.add_argument(
+        "--size",
+        type=int,
+        metavar="D",
+        help="dimension d of the instances, at least 3 (default: each claim's own)",
+    )
+    parser.add_argument(
+        "--details",
+        action="store_true",
+        help="print every comparison (always done for a single claim, or one that did not pass)",
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    claims = select(arguments.ids or None)
+    if arguments.list:
+        _print_list(claims, arguments.json)
+        return 0
+    pending = measure(claims, arguments.seed, arguments.size)
+    if arguments.json:
+        results = list(pending)
+        _print_json(
+            seed=arguments.seed,
+            size=arguments.size,
+            passed=all(result.passed for result in results),
+            claims=[result.to_dict() for result in results],
+        )
+    else:
+        results = _print_table(claims, pending)
+        for result in results:
+            if arguments.details or len(results) == 1 or not result.passed:
+                print(f"\n{result}")
+        counts = Counter(result.status for result in results)
+        print(
+            f"\n{counts['passed']} passed, {counts['failed']} failed, {counts['vacuous']} vacuous "
+            f"on the instances of seed {arguments.seed}."
+        )
+    return int(any(result.status == "failed" for result in results))
+
+
+def _print_json(**content: object) -> None:
+    print(json.dumps({"version": JSON_VERSION, **content}, allow_nan=False))
+
+
+def _print_list(claims: Sequence[Claim], as_json: bool) -> None:
+    if as_json:
+        names = ("id", "title", "kind", "source", "statement")
+        _print_json(claims=[{name: getattr(claim, name) for name in names} for claim in claims])
+        return
+    for claim in claims:
+        print(f"{claim.id:<28}{claim.source:<9}{claim.title}")
+
+
+def _print_table(claims: Sequence[Claim], pending: Iterable[Result]) -> list[Result]:
+    """Print each row as soon as its claim is measured."""
+    row = (
+        f"{{:<{max(len(claim.id) for claim in claims) + 1}}} {{:<8}} {{:<8}} {{:>12}} {{:<16}} {{}}"
+    )
+    print(row.format("claim", "result", "control", "measured", "bound", "sizes"))
+    results = []
+    for result in pending:
+        headline = result.headline
+        control = "fails" if result.control_failed else "SURVIVES"
+        status = "FAILED" if result.status == "failed" else result.status
+        measured = f"{headline.measured:.6g}"
+        cells = (result.id, status, control, measured, headline.bound_text, headline.sizes_text)
+        print(row.format(*cells).rstrip(), flush=True)
+        results.append(result)
+    return results

@@ -1,0 +1,5 @@
+"""Figures that draw theory over measurement. Each takes an `ax` and returns the axes it drew on."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
