@@ -1,0 +1,1 @@
+"""From a tensor, or a pseudo-expectation, to components."""
