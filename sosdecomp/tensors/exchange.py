@@ -3,6 +3,7 @@
 import math
 import numbers
 from collections.abc import Sequence
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -19,8 +20,8 @@ def require_dense(shape: Sequence[int], name: str) -> None:
     """Refuse a shape whose dense array would pass the limits or the free memory."""
     if len(shape) > ORDER_LIMIT:
         raise TooLargeError(f"{name} has order {len(shape)}. The limit is order {ORDER_LIMIT}.")
-    sides = tuple(int(side) for side in shape)
-    entries = math.prod(max(side, 1) for side in sides)
+    sides = " x ".join(f"{Decimal(int(side)):.12g}" for side in shape)
+    entries = math.prod(max(int(side), 1) for side in shape)
     remedy = "Check the indices and sizes, or project the data onto fewer dimensions."
     if entries > ENTRY_LIMIT:
         raise TooLargeError(

@@ -1,0 +1,68 @@
+"""What the commands that read a tensor file share."""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from sosdecomp.errors import InputError
+from sosdecomp.tensors.files import TensorFile, read_tensor_file
+
+
+def add_tensor_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "file",
+        metavar="FILE",
+        help=".npy, .npz, MATLAB .mat, Tensor Toolbox text, or rows of indices and a value "
+        "(FROSTT, CSV, TSV)",
+    )
+    group = parser.add_argument_group("reading the file")
+    group.add_argument("--array", metavar="NAME", help="the array to read, if there are several")
+    group.add_argument(
+        "--index-base",
+        type=int,
+        choices=(0, 1),
+        help="where the rows' indices start (default: 1, unless a 0 appears)",
+    )
+    group.add_argument(
+        "--dimension",
+        type=int,
+        metavar="D",
+        help="the length of each axis (default: the largest index)",
+    )
+    group.add_argument(
+        "--short-form",
+        action=argparse.BooleanOptionalAction,
+        help="whether a row stands for every order of its indices "
+        "(default: yes, if the indices of every row ascend)",
+    )
+
+
+def read_tensor(arguments: argparse.Namespace) -> TensorFile:
+    return read_tensor_file(
+        arguments.file,
+        arguments.array,
+        index_base=arguments.index_base,
+        dimension=arguments.dimension,
+        short_form=arguments.short_form,
+    )
+
+
+def describe(file: TensorFile) -> list[str]:
+    """Return the lines of a summary that say what was read, and how."""
+    return [f"Read a {' x '.join(map(str, file.tensor.shape))} tensor.", *file.notes]
+
+
+def check_output(path: str | Path, source: str | Path | None = None) -> None:
+    """Refuse, before the work starts, a path that cannot be written or that is the input."""
+    target = Path(path).resolve()
+    if target.is_dir():
+        raise InputError(f"Cannot write {path}: it is a folder. Name a file in it.")
+    if source and target.exists() and Path(source).exists() and target.samefile(source):
+        raise InputError(f"Cannot write {path}: it is the input file. Choose another name.")
+    try:
+        tempfile.TemporaryFile(dir=target.parent).close()
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {path}: {error.strerror}. Choose a folder that exists and that you "
+            "can write to."
+        ) from error
