@@ -5,3 +5,6 @@ from .catalogue import ids as ids
 from .comparisons import Comparison as Comparison
 from .framework import Claim as Claim
 from .framework import Result as Result
+from .lemma import RoundingReport as RoundingReport
+from .lemma import rounding_lemma as rounding_lemma
+from .report import write_report as write_report

@@ -58,9 +58,8 @@ class Comparison:
 
     @property
     def bound_text(self) -> str:
-        if self.unmet:
-            return f"needs {self.unmet}"
-        return "" if self.bound is None else f"{self.relation} {_text(self.bound)}"
+        bound = "" if self.bound is None else f"{self.relation} {_text(self.bound)}"
+        return f"{bound} (needs {self.unmet})" if self.unmet else bound
 
     @property
     def sizes_text(self) -> str:
@@ -140,6 +139,12 @@ def probability_at_most(label: str, events: ArrayLike, bound: float, **sizes: An
     return replace(share, relation="<=", bound=float(bound), accepted=(0.0, high))
 
 
+def probability_at_least(label: str, events: ArrayLike, bound: float, **sizes: Any) -> Comparison:
+    share = frequency(label, events, **sizes)
+    low, _ = _plausible_shares(np.size(events), bound)
+    return replace(share, relation=">=", bound=float(bound), accepted=(low, 1.0))
+
+
 def probability_is(label: str, events: ArrayLike, expected: float, **sizes: Any) -> Comparison:
     share = frequency(label, events, **sizes)
     accepted = _plausible_shares(np.size(events), expected)
@@ -207,7 +212,9 @@ def _compare_mean(
 
 
 def _plausible_shares(draws: int, probability: float) -> Range:
-    low, high = scipy.stats.binom.ppf([FALSE_ALARM, 1 - FALSE_ALARM], draws, probability)
+    # The same as scipy.stats.binom.ppf, without the half second that it takes to import.
+    cumulative = scipy.special.bdtr(np.arange(draws + 1), draws, probability)
+    low, high = np.searchsorted(cumulative, [FALSE_ALARM, 1 - FALSE_ALARM])
     return int(low) / draws, int(high) / draws
 
 

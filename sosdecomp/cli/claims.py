@@ -2,11 +2,14 @@
 
 import argparse
 import json
+import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from sosdecomp.claims.catalogue import measure, select
 from sosdecomp.claims.framework import Claim, Result
+from sosdecomp.claims.report import prepare_folder, write_report
+from sosdecomp.errors import InputError
 
 JSON_VERSION = 1
 
@@ -28,6 +31,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="dimension d of the instances, at least 3 (default: each claim's own)",
     )
     parser.add_argument(
+        "--report", metavar="DIR", help="also write DIR/index.html, a page that opens offline"
+    )
+    parser.add_argument(
         "--details",
         action="store_true",
         help="print every comparison (always done for a single claim, or one that did not pass)",
@@ -37,9 +43,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     claims = select(arguments.ids or None)
     if arguments.list:
+        if arguments.report:
+            raise InputError("--list measures nothing, so it has no report. Leave one of them out.")
         _print_list(claims, arguments.json)
         return 0
     pending = measure(claims, arguments.seed, arguments.size)
+    if arguments.report:
+        prepare_folder(arguments.report)
     if arguments.json:
         results = list(pending)
         _print_json(
@@ -58,6 +68,9 @@ def run(arguments: argparse.Namespace) -> int:
             f"\n{counts['passed']} passed, {counts['failed']} failed, {counts['vacuous']} vacuous "
             f"on the instances of seed {arguments.seed}."
         )
+    if arguments.report:
+        page = write_report(results, arguments.report)
+        print(f"Wrote {page}", file=sys.stderr if arguments.json else sys.stdout)
     return int(any(result.status == "failed" for result in results))
 
 

@@ -1,0 +1,12 @@
+from .overcomplete import best_overlaps as best_overlaps
+from .overcomplete import fourth_moments as fourth_moments
+from .overcomplete import junk_scaling as junk_scaling
+from .overcomplete import lift_slack as lift_slack
+from .overcomplete import lifted_spectrum as lifted_spectrum
+from .overcomplete import unlifting_error as unlifting_error
+from .rounding import component_mass as component_mass
+from .rounding import eigenvector_error as eigenvector_error
+from .rounding import noise_norms as noise_norms
+from .rounding import rounding_error as rounding_error
+from .rounding import signal_error as signal_error
+from .rounding import success_rates as success_rates

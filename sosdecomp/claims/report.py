@@ -1,0 +1,79 @@
+"""One HTML page of results, with its mathematics and figures inside it."""
+
+import base64
+import io
+import itertools
+import logging
+from collections import Counter
+from collections.abc import Iterable
+from importlib import metadata, resources
+from pathlib import Path
+
+import jinja2
+import latex2mathml.converter
+from markupsafe import Markup, escape
+
+from sosdecomp.claims.framework import Drawing, Result
+from sosdecomp.errors import InputError
+from sosdecomp.storage import FilePath, replacing
+
+PAGE_NAME = "index.html"
+_SIGNATURE = b'<meta name="generator" content="sosdecomp claims">'
+
+
+def write_report(results: Iterable[Result], folder: FilePath) -> Path:
+    """Write `index.html` in the folder, and return its path. The page loads nothing else."""
+    path = prepare_folder(folder)
+    measured = list(results)
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
+    environment.filters.update(typeset=_typeset, image=_image)
+    template = resources.files("sosdecomp.claims").joinpath("report.html").read_text("utf-8")
+    parts = itertools.groupby(measured, key=lambda r: (r.claim.source, r.claim.part))
+    logging.getLogger(__name__).info("drawing the report")
+    page = environment.from_string(template).render(
+        parts=[(source, part, list(group)) for (source, part), group in parts],
+        counts=Counter(result.status for result in measured),
+        seeds=sorted({result.seed for result in measured}),
+        version=metadata.version("sosdecomp"),
+    )
+    with replacing(path) as stream:
+        stream.write(page.encode())
+    return path
+
+
+def prepare_folder(folder: FilePath) -> Path:
+    """Make the folder and return the page's path, unless a page of someone else's is there."""
+    path = Path(folder) / PAGE_NAME
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        foreign = path.exists() and _SIGNATURE not in path.read_bytes()
+    except OSError as error:
+        raise InputError(
+            f"Cannot write a report in {folder}: {error.strerror}. "
+            "Name a folder that you can write to."
+        ) from error
+    if foreign:
+        raise InputError(
+            f"{path} exists and is not a claims report. Move it, or name another folder."
+        )
+    return path
+
+
+def _typeset(statement: str) -> Markup:
+    """Turn what stands between dollar signs into MathML, and escape the rest."""
+    return Markup().join(
+        Markup(latex2mathml.converter.convert(piece)) if index % 2 else escape(piece)
+        for index, piece in enumerate(statement.split("$"))
+    )
+
+
+def _image(draw: Drawing) -> str:
+    """Return a figure as a data address. It bypasses pyplot, so no window or backend is touched."""
+    import matplotlib
+    from matplotlib.figure import Figure
+
+    figure, svg = Figure(figsize=(6.4, 3.7), layout="constrained"), io.BytesIO()
+    draw(figure.subplots())
+    with matplotlib.rc_context({"svg.hashsalt": "sosdecomp"}):  # one seed, one page
+        figure.savefig(svg, format="svg", metadata={"Date": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
