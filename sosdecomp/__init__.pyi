@@ -4,12 +4,13 @@ from . import lowdegree as lowdegree
 from . import plots as plots
 from . import sweeps as sweeps
 from .errors import InputError as InputError
+from .errors import NotAtomicError as NotAtomicError
 from .errors import SolverUnavailableError as SolverUnavailableError
 from .errors import TooLargeError as TooLargeError
 from .evidence.solution import Solution as Solution
-from .evidence.stored import load_solution as load_solution
-from .model import expectation as expectation
-from .model import opnorm_cap as opnorm_cap
+from .programs import load_solution as load_solution
+from .model.constraints import expectation as expectation
+from .model.constraints import opnorm_cap as opnorm_cap
 from .moments.polynomial import Polynomial as Polynomial
 from .moments.pseudo_expectation import PseudoExpectation as PseudoExpectation
 from .moments.vectors import contract as contract

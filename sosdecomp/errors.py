@@ -17,6 +17,10 @@ class SolverUnavailableError(InputError):
     """A named solver that is not installed or has no licence."""
 
 
+class NotAtomicError(InputError):
+    """Optimisers were asked of a solution that is not a law on a few points."""
+
+
 def checked_integer(name: str, value: object, least: int = 1) -> int:
     """Return value if it is a whole number of at least `least`."""
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:

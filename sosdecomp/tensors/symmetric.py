@@ -6,13 +6,14 @@ from numpy.typing import ArrayLike
 from sosdecomp.errors import InputError, checked_integer
 from sosdecomp.resources import require_memory
 from sosdecomp.tensors.arrays import Array, column_vectors, real_array
+from sosdecomp.tensors.exchange import to_dense
 
 MAGNITUDE_LIMIT = 1e100  # beyond it, squared norms leave the range of float64
 
 
 def as_tensor(T: ArrayLike, *, order: int | None = None, least_order: int = 3) -> Array:
     """Return T as a finite float64 array with equal sides. It need not be symmetric."""
-    tensor = real_array(T, "The tensor")
+    tensor = real_array(to_dense(T), "The tensor")
     if tensor.ndim < least_order or order not in (None, tensor.ndim):
         wanted = order or f"at least {least_order}"
         raise InputError(

@@ -1,0 +1,1 @@
+"""Certificates, their checks, and results whose status follows from them."""

@@ -1,0 +1,116 @@
+"""The general certificate: a Gram matrix, and a multiplier for each constraint."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from sosdecomp.evidence.certificate import EPSILON, Certificate
+from sosdecomp.model.constraints import Constraint
+from sosdecomp.model.program import Program
+from sosdecomp.moments import sphere_basis
+from sosdecomp.moments.pseudo_expectation import PseudoExpectation
+from sosdecomp.tensors.arrays import Array, frozen
+
+
+@dataclass(frozen=True, eq=False)
+class GramCertificate(Certificate):
+    """constant − goal = zᵀ·gram·z + Σ ⟨multiplier, slack⟩ on the sphere, up to a paid error.
+
+    z is the compact basis of half the degree. A refutation has 0 in place of the goal, and a
+    negative constant. A certificate holds for every program of its degree or higher.
+    """
+
+    degree: int
+    constant: float
+    gram: Array
+    multipliers: dict[int, Array]  # by the constraint's place in the program
+    is_refutation: bool = False
+
+    def __post_init__(self) -> None:
+        for array in (self.gram, *self.multipliers.values()):
+            frozen(array)
+
+    def bound(self, program: Program) -> float:
+        if not self._fits(program):
+            return math.inf
+        d, degree = program.dimension, self.degree
+        one, products = sphere_basis.one(d, degree), sphere_basis.product_map(d, *[degree // 2] * 2)
+        gram = (self.gram + self.gram.T) / 2
+        goal = 0 * one if self.is_refutation else program.goal.sphere_coefficients(degree)
+        residual = self.constant * one - goal - gram.ravel() @ products
+        magnitude = abs(self.constant) * one + np.abs(goal) + np.abs(gram.ravel()) @ products
+        for place, multiplier in self.multipliers.items():
+            block = program.constraints[place].block(degree)
+            if multiplier.size != block.shape[0]:
+                return math.inf
+            entries = _in_dual_cone(program.constraints[place], multiplier)
+            residual -= entries @ block
+            magnitude += np.abs(entries) @ abs(block)
+        # Spread the residual over the Gram matrix: the identity then holds, and ‖z‖² = 2 prices
+        # the negative eigenvalue that this may cause.
+        gram += spread_over_gram(d, degree, residual)
+        lowest = min(float(np.linalg.eigvalsh(gram)[0]), 0.0)
+        sizes = np.linalg.norm(gram) + np.linalg.norm(magnitude)
+        bound = self.constant - 2 * lowest + float(8 * (len(gram) + degree) * EPSILON * sizes)
+        if self.is_refutation:
+            return -math.inf if bound < 0 else math.inf
+        return bound
+
+    def multiplier(self, program: Program, place: int) -> Array | None:
+        return self.multipliers.get(place)
+
+    def charge(self, program: Program, E: PseudoExpectation) -> float:
+        total = _price_of_negative_part(self.gram, E.moment_matrix(self.degree))
+        total += abs(self.constant * (E(1) - 1))
+        for place, multiplier in self.multipliers.items():
+            constraint = program.constraints[place]
+            slack = constraint.slack(E, self.degree)
+            if constraint.is_equality:
+                total += abs(float(multiplier @ slack))
+            else:
+                total += _price_of_negative_part(multiplier, slack)
+        return total
+
+    def as_gram(self, program: Program) -> "GramCertificate":
+        return self
+
+    def _fits(self, program: Program) -> bool:
+        lowest = 2 if self.is_refutation else max(program.goal.degree, 2)
+        if self.degree % 2 or not lowest <= self.degree <= program.degree:
+            return False
+        usable = {i for i, c in enumerate(program.constraints) if c.degree <= self.degree}
+        arrays = (self.constant, self.gram, *self.multipliers.values())
+        return (
+            self.gram.shape == (sphere_basis.size(program.dimension, self.degree // 2),) * 2
+            and usable.issuperset(self.multipliers)
+            and all((np.abs(array) < 1e140).all() for array in arrays)
+        )
+
+
+def spread_over_gram(d: int, degree: int, coefficients: Array) -> Array:
+    """Return a symmetric Q with zᵀQz equal to the given polynomial."""
+    Q = sphere_basis.moment_matrix(d, degree, coefficients)
+    top, rest = (sphere_basis.part(d, degree // 2, degree // 2 - step) for step in (0, 1))
+    Q[top, rest] /= 2
+    Q[rest, top] /= 2
+    Q[rest, rest] = 0
+    return Q
+
+
+def positive_factor(matrix: Array) -> Array:
+    """Return F for which FFᵀ is the positive part of a symmetric matrix, largest column first."""
+    eigenvalues, vectors = np.linalg.eigh(matrix)
+    return (vectors[:, eigenvalues > 0] * np.sqrt(eigenvalues[eigenvalues > 0]))[:, ::-1]
+
+
+def _in_dual_cone(constraint: Constraint, multiplier: Array) -> Array:
+    if constraint.is_equality:
+        return multiplier.ravel()
+    factor = positive_factor(multiplier.reshape(math.isqrt(multiplier.size), -1))
+    return (factor @ factor.T).ravel()
+
+
+def _price_of_negative_part(multiplier: Array, slack: Array) -> float:
+    negative = positive_factor(-slack)
+    return abs(float(np.sum(negative * (multiplier @ negative))))

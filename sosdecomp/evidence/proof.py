@@ -1,0 +1,102 @@
+"""A certificate written out as polynomials, to read or to check by hand."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from sosdecomp.evidence.certificate import Certificate
+from sosdecomp.evidence.gram import GramCertificate, positive_factor
+from sosdecomp.model.constraints import Constraint, OpnormCap, PolynomialConstraint
+from sosdecomp.model.program import Program
+from sosdecomp.moments.polynomial import Polynomial
+from sosdecomp.moments.printing import plain_terms
+from sosdecomp.tensors.arrays import Array
+
+_NEGLIGIBLE = 1e-12  # relative to the objective's scale
+_MOST_SQUARES_SHOWN = 12
+
+
+class Term(NamedTuple):
+    """What one constraint adds to the identity; a feasible Ẽ gives `polynomial` a value ≥ 0.
+
+    A cap adds Σ (bound·‖w‖² − ⟨w, ℓ⟩²), and `squares` lists the ⟨w, ℓ⟩. An inequality g ≥ 0 adds g
+    times the sum of `squares` squared. An equality adds a free multiple of itself.
+    """
+
+    constraint: Constraint
+    polynomial: Polynomial
+    multiplier: Polynomial
+    squares: tuple[Polynomial, ...]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Proof:
+    """left = Σ square² + Σ term.polynomial on the sphere, up to the solver's accuracy.
+
+    `left` is bound − objective for a maximum, objective − bound for a minimum, and a negative
+    constant for an infeasible program.
+    """
+
+    left: Polynomial
+    squares: tuple[Polynomial, ...]
+    terms: tuple[Term, ...]
+
+    def multiplier_of(self, constraint: Constraint) -> Polynomial:
+        found = (term.multiplier for term in self.terms if term.constraint == constraint)
+        return sum(found, 0 * self.left)
+
+    def residual(self) -> Polynomial:
+        """Return left side minus right side, which is near 0 on the sphere."""
+        right = [*(square**2 for square in self.squares), *(term.polynomial for term in self.terms)]
+        return self.left - sum(right)
+
+    def __repr__(self) -> str:
+        lines = [f"On the sphere, {_short(self.left)} ="]
+        lines += [f"  + ({_short(square)})^2" for square in self.squares[:_MOST_SQUARES_SHOWN]]
+        if hidden := self.squares[_MOST_SQUARES_SHOWN:]:
+            lines.append(f"  + {len(hidden)} more squares")
+        lines += [f"  + ({_short(t.polynomial)})   [from {t.constraint}]" for t in self.terms]
+        return "\n".join(lines)
+
+
+def write_out(program: Program, certificate: Certificate) -> Proof:
+    gram = certificate.as_gram(program)
+    assert isinstance(gram, GramCertificate)
+    d, zero = program.dimension, Polynomial(program.dimension, {})
+    floor = _NEGLIGIBLE * (abs(gram.constant) if gram.is_refutation else program.goal.scale)
+
+    def roots(degree: int, columns: Array) -> tuple[Polynomial, ...]:
+        return tuple(Polynomial.from_sphere_coefficients(d, degree, c) for c in columns.T)
+
+    terms = []
+    for place, W in gram.multipliers.items():
+        constraint = program.constraints[place]
+        if isinstance(constraint, OpnormCap):
+            factor = _significant_factor(W, floor)
+            squares = roots(constraint.vector.degree, constraint.vector.reduced().T @ factor)
+            multiplier = sum((square**2 for square in squares), zero)
+            polynomial = constraint.bound * float(np.sum(factor**2)) - multiplier
+        else:
+            assert isinstance(constraint, PolynomialConstraint)
+            degree = constraint.multiplier_degree(gram.degree)
+            if constraint.is_equality:
+                squares, multiplier = (), roots(degree, W[:, None])[0]
+            else:
+                squares = roots(degree, _significant_factor(W, floor / constraint.scale))
+                multiplier = sum((square**2 for square in squares), zero)
+            polynomial = multiplier * constraint.polynomial
+        if polynomial.forms:
+            terms.append(Term(constraint, polynomial, multiplier, squares))
+    left = gram.constant - (zero if gram.is_refutation else program.goal)
+    return Proof(left, roots(gram.degree // 2, _significant_factor(gram.gram, floor)), tuple(terms))
+
+
+def _significant_factor(matrix: Array, floor: float) -> Array:
+    factor = positive_factor(matrix)
+    factor = factor[:, (factor**2).sum(axis=0) > floor]
+    return np.where(np.abs(factor) > 1e-10 * np.abs(factor).max(initial=0), factor, 0)
+
+
+def _short(polynomial: Polynomial) -> str:
+    return plain_terms(polynomial.forms, digits=4)

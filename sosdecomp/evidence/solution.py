@@ -1,0 +1,180 @@
+"""A pseudo-expectation below and a checked bound above, measured on the program as stated."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from sosdecomp.errors import InputError, NotAtomicError
+from sosdecomp.evidence import stored
+from sosdecomp.evidence.certificate import Certificate
+from sosdecomp.evidence.proof import Proof, write_out
+from sosdecomp.model.constraints import ROUNDING, OpnormCap
+from sosdecomp.model.program import Program
+from sosdecomp.moments.pseudo_expectation import PseudoExpectation
+from sosdecomp.resources import blas_threads_for, require_memory
+from sosdecomp.storage import FilePath
+from sosdecomp.tensors.arrays import Array
+
+Status = Literal["optimal", "feasible", "infeasible", "unverified"]
+_BINDING = 1e-4
+
+
+def allowed_violation(tol: float) -> float:
+    """Return the relative violation that still counts as feasible; a loose tol adds none."""
+    return min(max(tol, 1e-9), 1e-6) / 5
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Solution:
+    """The answer to a program. Its status follows from the measured numbers alone."""
+
+    program: Program
+    pseudo_expectation: PseudoExpectation | None  # None if no candidate was found
+    certificate: Certificate
+    value: float  # Ẽ[objective]; the worst infinity without a pseudo-expectation
+    bound: float  # upper for a maximum, lower for a minimum
+    violation: float  # the worst relative constraint error, negative eigenvalues included
+    tol: float
+    route: str
+
+    @property
+    def scale(self) -> float:
+        """The objective's own size, to which `tol` is relative."""
+        return float(self.program.objective.scale)
+
+    @property
+    def gap(self) -> float:
+        """The distance from the value to the bound."""
+        return 0.0 if self.bound == self.value else abs(self.bound - self.value)
+
+    @property
+    def status(self) -> Status:
+        """One of "optimal", "feasible", "infeasible" and "unverified"."""
+        # Each test asks for success, so a NaN can only lower the status.
+        room, slack = self.program.sense * (self.bound - self.value), self.tol * self.scale
+        if self.program.sense * self.bound == -math.inf:
+            return "infeasible"
+        if self.violation <= allowed_violation(self.tol) and room >= -slack:
+            return "optimal" if self.gap <= slack else "feasible"
+        return "unverified"
+
+    def verify(self) -> bool:
+        """Check the certificate and the pseudo-expectation again, trusting no solver.
+
+        True means that the stated status, value and bound all follow from the evidence.
+        """
+        with blas_threads_for(self.program.dimension**4):
+            again = assess(self.program, self.pseudo_expectation, self.certificate, self.tol, "")
+        if again.status != self.status or self.status in ("infeasible", "unverified"):
+            return again.status == self.status == "infeasible"
+        noise = 1e-10 * max(self.scale, abs(again.value))
+        return (
+            abs(again.value - self.value) <= noise
+            and self.program.sense * (again.bound - self.bound) <= noise
+        )
+
+    def attained_by(self, E: PseudoExpectation) -> bool:
+        """Return whether another pseudo-expectation is feasible and meets the checked bound."""
+        upper = self.program.sense * self.bound
+        return assess(self.program, E, self.certificate, self.tol, "", upper).status == "optimal"
+
+    def multiplier(self, constraint: Any) -> Any:
+        """Return the certificate's multiplier of a constraint, for the maximised ±objective.
+
+        For a cap on ℓ it is the matrix W ⪰ 0 in ⟨W, bound·I − ℓℓᵀ⟩, so tr W is the price of the
+        cap. For `g >= 0` and `h == 0` it is a polynomial, and for an expectation a number.
+        """
+        place = self.program.index(constraint)
+        found, W = self.program.constraints[place], self.certificate.multiplier(self.program, place)
+        if not isinstance(found, OpnormCap):
+            polynomial = self.proof().multiplier_of(found)
+            return polynomial(np.zeros(found.dimension)) if _in_mean(found) else polynomial
+        ell = found.vector
+        if W is None:
+            return np.broadcast_to(0.0, (ell.size, ell.size))
+        require_memory(16 * ell.size**2, f"The multiplier of {found}", "Use proof() instead.")
+        C, R = ell.coefficients(), ell.reduced()
+        isometry = np.eye(len(W)) if R.shape == C.shape else C @ np.linalg.pinv(R.toarray())
+        return isometry @ W @ isometry.T
+
+    def proof(self) -> Proof:
+        """Return the certificate as explicit squares and multipliers."""
+        return write_out(self.program, self.certificate)
+
+    def optimizers(self) -> Array:
+        """Return, as columns, the points of a law that attains the optimum.
+
+        Raises `NotAtomicError` if the optimum is not found to be such a law.
+        """
+        E = self.pseudo_expectation
+        if E is None or self.status != "optimal":
+            raise NotAtomicError(f'The status is "{self.status}", so no optimiser is known.')
+        atoms = E.find_atoms(self.program.least_degree)
+        if atoms is None:
+            raise NotAtomicError(
+                "The optimum is not atomic: no law on a few points was found to have its moments. "
+                "The relaxation may be loose, so raise the degree; or the optimisers form a "
+                "continuum, so perturb the objective."
+            )
+        return atoms.points
+
+    def save(self, path: FilePath) -> None:
+        """Write the program and the evidence to a .npz file, for `load_solution`."""
+        stored.save(vars(self), path)
+
+    def __repr__(self) -> str:
+        lines = [f"status  {self.status}", f"route   {self.route}"]
+        if self.status == "infeasible":
+            return "\n".join([*lines, "A checked certificate shows that nothing is feasible."])
+        side = "upper" if self.program.sense > 0 else "lower"
+        lines += [
+            f"value   {self.value:.9g}",
+            f"bound   {self.bound:.9g} ({side}, checked)",
+            f"gap     {self.gap:.2g} (tolerance {self.tol * self.scale:.2g})",
+        ]
+        if (E := self.pseudo_expectation) is not None and math.isfinite(self.violation):
+            for cap in self.program.constraints:
+                if isinstance(cap, OpnormCap):
+                    excess = cap.excess(E)
+                    state = "binds" if abs(excess) <= _BINDING else f"at {1 + excess:.1%} of it"
+                    lines.append(f"cap     {cap}: {state}")
+        return "\n".join(lines)
+
+
+def assess(
+    program: Program,
+    E: PseudoExpectation | None,
+    certificate: Certificate,
+    tol: float,
+    route: str,
+    checked_bound: float | None = None,
+) -> Solution:
+    """Measure the evidence. `checked_bound` saves repeating `certificate.bound(program)`."""
+    if not isinstance(certificate, Certificate):
+        raise InputError(f"{certificate!r} is not a certificate. Pass that of a solution.")
+    upper = certificate.bound(program) if checked_bound is None else checked_bound
+    violation = math.inf if E is None else program.violation(E)
+    value = -math.inf
+    if E is not None and math.isfinite(violation):
+        value = E(program.goal)
+        if ROUNDING < violation <= allowed_violation(tol) and math.isfinite(upper):
+            # A violation can inflate the value. Its price widens the gap, on the safe side.
+            upper += certificate.charge(program, E)
+    return Solution(
+        program=program,
+        pseudo_expectation=E,
+        certificate=certificate,
+        value=program.sense * value + 0.0,
+        bound=program.sense * (math.inf if math.isnan(upper) else upper) + 0.0,
+        violation=violation,
+        tol=tol,
+        route=route,
+    )
+
+
+def _in_mean(constraint: Any) -> bool:
+    return bool(constraint.relation.in_mean)

@@ -1,0 +1,204 @@
+"""Constraints on a pseudo-expectation. Each says that a linear map of the moments is ⪰ 0 or 0."""
+
+from __future__ import annotations
+
+import abc
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import scipy
+
+from sosdecomp.errors import InputError, checked_number
+from sosdecomp.moments import sphere_basis
+from sosdecomp.moments.polynomial import Polynomial, Relation, as_polynomial
+from sosdecomp.moments.pseudo_expectation import PseudoExpectation
+from sosdecomp.moments.vectors import PolynomialVector, as_vector
+from sosdecomp.tensors.arrays import Array
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array as Sparse
+
+ROUNDING = 1e-12  # relative differences this small come from float64, as in float(1/3) < 1/3
+
+
+class Constraint(abc.ABC):
+    """One line of a program."""
+
+    @property
+    @abc.abstractmethod
+    def dimension(self) -> int: ...
+
+    @property
+    @abc.abstractmethod
+    def degree(self) -> int:
+        """The least degree at which it can be stated."""
+
+    @property
+    @abc.abstractmethod
+    def scale(self) -> float:
+        """The size to which a violation is relative."""
+
+    @property
+    def is_equality(self) -> bool:
+        return False
+
+    @abc.abstractmethod
+    def block(self, degree: int) -> Sparse:
+        """Return the map from moments to the slack: a flattened matrix ⪰ 0, or a vector = 0."""
+
+    @abc.abstractmethod
+    def excess(self, E: PseudoExpectation) -> float:
+        """Return the relative violation, negative where there is room."""
+
+    def slack(self, E: PseudoExpectation, degree: int) -> Array:
+        entries = self.block(degree) @ E.moments(degree)
+        return entries if self.is_equality else entries.reshape(math.isqrt(len(entries)), -1)
+
+
+@dataclass(frozen=True, repr=False)
+class OpnormCap(Constraint):
+    """‖Ẽ ℓℓᵀ‖ ≤ bound."""
+
+    vector: PolynomialVector
+    bound: float
+
+    @property
+    def dimension(self) -> int:
+        return self.vector.dimension
+
+    @property
+    def degree(self) -> int:
+        return 2 * self.vector.degree
+
+    @property
+    def scale(self) -> float:
+        return self.bound or 1.0
+
+    @property
+    def room(self) -> float:
+        """The relative excess of the largest trace that the cap allows over the trace of Ẽ ℓℓᵀ."""
+        trace = self.vector.squared_norm
+        return self.bound * self.vector.span / trace - 1 if trace else math.inf
+
+    def block(self, degree: int) -> Sparse:
+        d, half, R = self.dimension, self.vector.degree, self.vector.reduced()
+        second = scipy.sparse.kron(R, R, format="csr") @ sphere_basis.product_map(d, half, half)
+        identity = scipy.sparse.csr_array(np.eye(R.shape[0]).reshape(-1, 1))
+        ceiling = self.bound * identity @ sphere_basis.lowering(d, 0, self.degree)
+        return (ceiling - second) @ sphere_basis.lowering(d, self.degree, degree)
+
+    def excess(self, E: PseudoExpectation) -> float:
+        return (E.opnorm(self.vector) - self.bound) / self.scale
+
+    def __repr__(self) -> str:
+        ell = str(self.vector) if "^" not in str(self.vector) else f"({self.vector})"
+        return f"||E~ {ell} {ell}^T|| <= {self.bound:.6g}"
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class PolynomialConstraint(Constraint):
+    """Ẽ g·p² ≥ 0 or Ẽ h·p = 0, for every p that fits the degree; in the mean, only for p = 1."""
+
+    relation: Relation
+
+    @property
+    def polynomial(self) -> Polynomial:
+        return self.relation.polynomial
+
+    @property
+    def dimension(self) -> int:
+        return self.polynomial.dimension
+
+    @property
+    def degree(self) -> int:
+        return self.polynomial.degree
+
+    @property
+    def scale(self) -> float:
+        return self.polynomial.scale
+
+    @property
+    def is_equality(self) -> bool:
+        return self.relation.is_equality
+
+    def multiplier_degree(self, degree: int) -> int:
+        """Return the degree of the polynomials p in a program of this degree."""
+        spare = 0 if self.relation.in_mean else degree - self.degree
+        return spare if self.is_equality else spare // 2
+
+    def block(self, degree: int) -> Sparse:
+        d, half = self.dimension, self.multiplier_degree(degree)
+        n = half if self.is_equality else 2 * half
+        g = scipy.sparse.csr_array(self.polynomial.sphere_coefficients(self.degree)[None])
+        spread = scipy.sparse.kron(scipy.sparse.eye_array(sphere_basis.size(d, n)), g, format="csr")
+        times_g = spread @ sphere_basis.product_map(d, n, self.degree)
+        times_g = times_g @ sphere_basis.lowering(d, n + self.degree, degree)
+        return times_g if self.is_equality else sphere_basis.product_map(d, half, half) @ times_g
+
+    def excess(self, E: PseudoExpectation) -> float:
+        if self.relation.in_mean:
+            values = np.array([E(self.polynomial)])
+        elif E.atoms is not None:
+            values = self.polynomial(E.atoms.points)[E.atoms.weights != 0]
+        else:
+            slack = self.slack(E, E.degree)
+            values = slack if self.is_equality else np.linalg.eigvalsh(slack)
+        worst = np.abs(values) if self.is_equality else -values
+        return float(worst.max(initial=-np.inf)) / self.scale
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, PolynomialConstraint):
+            return NotImplemented
+        kinds = [(c.dimension, c.is_equality, c.relation.in_mean) for c in (self, other)]
+        return kinds[0] == kinds[1] and bool(self.polynomial == other.polynomial)
+
+    def __hash__(self) -> int:
+        return hash((self.dimension, self.degree, self.is_equality))
+
+    def __repr__(self) -> str:
+        return repr(self.relation)
+
+
+@dataclass(frozen=True, eq=False)
+class Expectation:
+    """Ẽ[polynomial], to compare with a number or with another expectation."""
+
+    polynomial: Polynomial
+
+    def _minus(self, other: Expectation | float) -> Polynomial:
+        value = other.polynomial if isinstance(other, Expectation) else other
+        return self.polynomial - as_polynomial(value, self.polynomial.dimension)
+
+    def __ge__(self, other: Expectation | float) -> Relation:
+        return Relation(self._minus(other), is_equality=False, in_mean=True)
+
+    def __le__(self, other: Expectation | float) -> Relation:
+        return Relation(-self._minus(other), is_equality=False, in_mean=True)
+
+    def __eq__(self, other: Expectation | float) -> Relation:  # type: ignore[override]
+        return Relation(self._minus(other), is_equality=True, in_mean=True)
+
+
+def opnorm_cap(vector: Any, bound: float) -> OpnormCap:
+    """Return the constraint ‖Ẽ ℓℓᵀ‖ ≤ bound, for any vector or list ℓ of polynomials."""
+    return OpnormCap(as_vector(vector), checked_number("cap", bound, zero_allowed=True))
+
+
+def expectation(polynomial: Polynomial) -> Expectation:
+    """Return Ẽ[polynomial], for linear constraints such as `expectation(x[0] * x[1]) <= 0.1`."""
+    if not isinstance(polynomial, Polynomial):
+        raise InputError(f"{polynomial!r} is not a polynomial. Build one from variables(d).")
+    return Expectation(polynomial)
+
+
+def as_constraint(value: object) -> Constraint:
+    if isinstance(value, Relation):
+        return PolynomialConstraint(value)
+    if not isinstance(value, Constraint):
+        raise InputError(
+            f"{value!r} is not a constraint. Pass opnorm_cap(vector, bound), g >= 0, h == 0 or "
+            "expectation(f) <= c, each as its own argument."
+        )
+    return value

@@ -1,0 +1,125 @@
+"""An objective and constraints over the pseudo-expectations of one degree on the sphere."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from sosdecomp.errors import InputError
+from sosdecomp.model.constraints import ROUNDING, Constraint, OpnormCap, as_constraint
+from sosdecomp.moments import sphere_basis
+from sosdecomp.moments.polynomial import Polynomial, as_polynomial
+from sosdecomp.moments.pseudo_expectation import PseudoExpectation, checked_degree
+from sosdecomp.moments.vectors import Variables, base_and_exponent
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Program:
+    """Each method that changes something returns a new program."""
+
+    x: Variables
+    degree: int
+    objective: Any = 0
+    sense: int = 1  # +1 to maximise, −1 to minimise
+    constraints: tuple[Constraint, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.x, Variables):
+            raise InputError(f"x={self.x!r} is not usable. Pass the result of variables(d).")
+        object.__setattr__(self, "degree", checked_degree(self.degree))
+        object.__setattr__(self, "objective", as_polynomial(self.objective, self.dimension))
+        for line in (self.objective, *self.constraints):
+            if line.dimension != self.dimension:
+                raise InputError(f"{line} has the wrong dimension. Build it from the program's x.")
+            if line.degree > self.degree:
+                raise InputError(
+                    f"{line} has degree {line.degree}, above the program's degree {self.degree}. "
+                    f"Pass degree={line.degree + line.degree % 2} or more."
+                )
+
+    def maximize(self, objective: Polynomial | float) -> Self:
+        """Return the program that maximises Ẽ[objective]."""
+        return replace(self, objective=objective, sense=1)
+
+    def minimize(self, objective: Polynomial | float) -> Self:
+        """Return the program that minimises Ẽ[objective]."""
+        return replace(self, objective=objective, sense=-1)
+
+    def subject_to(self, *constraints: Any) -> Self:
+        """Return the program with these constraints added."""
+        return replace(self, constraints=(*self.constraints, *map(as_constraint, constraints)))
+
+    def without(self, *constraints: Any) -> Self:
+        """Return the program with these constraints dropped."""
+        dropped = [self.constraints[self.index(c)] for c in constraints]
+        return replace(self, constraints=tuple(c for c in self.constraints if c not in dropped))
+
+    def index(self, constraint: Any) -> int:
+        """Return the place of a constraint in `constraints`."""
+        wanted = as_constraint(constraint)
+        if wanted not in self.constraints:
+            raise InputError(f"{wanted} is not in this program. Pass one of its .constraints.")
+        return self.constraints.index(wanted)
+
+    @property
+    def dimension(self) -> int:
+        return self.x.dimension
+
+    @functools.cached_property
+    def goal(self) -> Polynomial:
+        """The polynomial to maximise: the objective or its negative."""
+        return self.objective if self.sense > 0 else -self.objective
+
+    @functools.cached_property
+    def essential(self) -> dict[int, Constraint]:
+        """The constraints, by place, without the caps that the others imply."""
+        kept = dict(enumerate(self.constraints))
+        for place in reversed(list(kept)):
+            constraint = kept.pop(place)
+            if not (isinstance(constraint, OpnormCap) and _is_implied(constraint, kept)):
+                kept[place] = constraint
+        return dict(sorted(kept.items()))
+
+    @property
+    def least_degree(self) -> int:
+        """The least even degree that states the objective and the essential constraints."""
+        degree = max(2, self.objective.degree, *(c.degree for c in self.essential.values()))
+        return degree + degree % 2
+
+    def violation(self, E: PseudoExpectation) -> float:
+        """Return the worst relative error of E in the program as stated, implied caps included."""
+        if E.dimension != self.dimension or E.degree < self.degree:
+            return float("inf")
+        own = E.violation()
+        return max([own, *(c.excess(E) for c in self.constraints)]) if own < 1e6 else float("inf")
+
+    def __repr__(self) -> str:
+        d, degree = self.dimension, self.degree
+        lines = [
+            f"{'maximize' if self.sense > 0 else 'minimize'}    E~[{self.objective}]",
+            f"over        degree-{degree} pseudo-expectations E~ in {d} variables",
+            "subject to  ||x||^2 = 1",
+            *(
+                f"            {c}{'' if place in self.essential else '   (implied)'}"
+                for place, c in enumerate(self.constraints)
+            ),
+            f"size        {sphere_basis.size(d, degree):,} moments, in a matrix of side "
+            f"{sphere_basis.size(d, degree // 2):,}",
+        ]
+        return "\n".join(lines)
+
+
+def _is_implied(cap: OpnormCap, others: dict[int, Constraint]) -> bool:
+    """Where ‖ℓ‖² = c on the sphere, each further factor ℓ shrinks ‖Ẽ ℓ^⊗t (ℓ^⊗t)ᵀ‖ by c."""
+    base, exponent = base_and_exponent(cap.vector)
+    c = base.squared_norm
+    if c is None:
+        return False
+    implied = [c**exponent]
+    for other in others.values():
+        if isinstance(other, OpnormCap):
+            other_base, lower = base_and_exponent(other.vector)
+            if other_base == base and lower <= exponent:
+                implied.append(other.bound * c ** (exponent - lower))
+    return min(implied) <= cap.bound * (1 + ROUNDING)

@@ -1,0 +1,1 @@
+"""Monomial bases, polynomials and pseudo-expectations."""

@@ -1,0 +1,133 @@
+"""Homogeneous polynomials, held as a list of terms or as a dense symmetric tensor."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+
+from sosdecomp.moments import monomials as mono
+from sosdecomp.resources import require_memory
+from sosdecomp.tensors import symmetric
+from sosdecomp.tensors.arrays import Array, frozen
+
+
+@dataclass(frozen=True, eq=False)
+class SparseForm:
+    """Σ coefficient · monomial over distinct sorted rows of variable indices."""
+
+    dimension: int
+    rows: mono.Indices
+    coefficients: Array
+
+    @classmethod
+    def collect(cls, dimension: int, rows: mono.Indices, coefficients: Array) -> SparseForm:
+        """Add up like terms, in any order of factors."""
+        rows = np.sort(rows, axis=1)
+        order = np.lexsort(rows.T[::-1]) if rows.shape[1] else np.arange(len(rows))
+        rows = rows[order]
+        is_first = np.ones(len(rows), dtype=bool)
+        is_first[1:] = (rows[1:] != rows[:-1]).any(axis=1)
+        sums = np.bincount(np.cumsum(is_first) - 1, weights=coefficients[order])
+        return cls(dimension, rows[is_first][sums != 0], sums[sums != 0].astype(float))
+
+    @property
+    def degree(self) -> int:
+        return self.rows.shape[1]
+
+    @property
+    def is_zero(self) -> bool:
+        return not self.coefficients.any()
+
+    @property
+    def norm(self) -> float:
+        return float(np.linalg.norm(self.coefficients / np.sqrt(mono.multiplicity(self.rows))))
+
+    @property
+    def largest_entry(self) -> float:
+        return float(np.abs(self.coefficients / mono.multiplicity(self.rows)).max())
+
+    @functools.cached_property
+    def tensor(self) -> Array:
+        d = self.dimension
+        require_memory(
+            32 * d**self.degree, f"A tensor of order {self.degree}", f"Lower the dimension, {d}."
+        )
+        return frozen(mono.to_tensor(d, self.degree, self.scaled_coefficients()))
+
+    def sparse(self) -> SparseForm:
+        return self
+
+    def scaled_coefficients(self) -> Array:
+        dense = np.zeros(mono.count(self.dimension, self.degree))
+        dense[mono.position(self.dimension, self.rows)] = self.coefficients
+        return dense / mono.scales(self.dimension, self.degree)
+
+    def scaled(self, factor: float) -> SparseForm:
+        return SparseForm(self.dimension, self.rows, factor * self.coefficients)
+
+    def plus(self, other: Form) -> Form:
+        if isinstance(other, DenseForm):
+            return other.plus(self)
+        return SparseForm.collect(
+            self.dimension,
+            np.concatenate([self.rows, other.rows]),
+            np.concatenate([self.coefficients, other.coefficients]),
+        )
+
+    def times(self, other: SparseForm) -> SparseForm:
+        m, n = len(self.rows), len(other.rows)
+        require_memory(
+            32 * m * n * (self.degree + other.degree + 1),
+            f"Multiplying polynomials with {m} and {n} terms",
+            "Use contract(T, x) for a dense form, or lower the dimension.",
+        )
+        rows = np.hstack([np.repeat(self.rows, n, axis=0), np.tile(other.rows, (m, 1))])
+        coefficients = np.outer(self.coefficients, other.coefficients).ravel()
+        return SparseForm.collect(self.dimension, rows, coefficients)
+
+    def __call__(self, points: Array) -> Array:
+        return self.coefficients @ mono.products(self.rows, points)
+
+
+@dataclass(frozen=True, eq=False)
+class DenseForm:
+    """⟨tensor, x^⊗order⟩ for a symmetric tensor that nothing else writes to."""
+
+    tensor: Array
+
+    def __post_init__(self) -> None:
+        frozen(self.tensor)
+
+    @property
+    def is_zero(self) -> bool:
+        return self.norm == 0
+
+    @functools.cached_property
+    def norm(self) -> float:
+        return float(np.linalg.norm(self.tensor))
+
+    @property
+    def largest_entry(self) -> float:
+        return symmetric.largest_entry(self.tensor)
+
+    def sparse(self) -> SparseForm:
+        d, rows = len(self.tensor), mono.monomials(len(self.tensor), self.tensor.ndim)
+        coefficients = self.tensor[tuple(rows.T)] * mono.multiplicity(rows)
+        return SparseForm(d, rows[coefficients != 0], coefficients[coefficients != 0])
+
+    def scaled_coefficients(self) -> Array:
+        return mono.from_tensor(self.tensor, len(self.tensor))
+
+    def scaled(self, factor: float) -> DenseForm:
+        return DenseForm(factor * self.tensor)
+
+    def plus(self, other: Form) -> DenseForm:
+        return DenseForm(self.tensor + other.tensor)
+
+    def __call__(self, points: Array) -> Array:
+        return symmetric.evaluate(self.tensor, points)
+
+
+Form = SparseForm | DenseForm

@@ -1,0 +1,116 @@
+"""Polynomials modulo ‖x‖² = 1, in the compact basis.
+
+The basis z_n of degree n lists the scaled monomials of degree n, then those of degree n − 1. It
+spans every polynomial of degree ≤ n on the sphere, and there ‖z_n‖² = 2 for n ≥ 1.
+"""
+
+from __future__ import annotations
+
+import functools
+from typing import TYPE_CHECKING
+
+import numpy as np
+import scipy
+
+from sosdecomp.moments import monomials as mono
+from sosdecomp.tensors.arrays import Array, frozen
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array as Sparse
+
+
+def size(d: int, degree: int) -> int:
+    return mono.count(d, degree) + mono.count(d, degree - 1)
+
+
+def part(d: int, degree: int, form_degree: int) -> slice:
+    """Return the half of the basis that has the parity of `form_degree`."""
+    top = mono.count(d, degree)
+    return slice(top, size(d, degree)) if (degree - form_degree) % 2 else slice(0, top)
+
+
+def form_degrees(degree: int) -> tuple[int, ...]:
+    return (degree, degree - 1) if degree else (0,)
+
+
+def values(points: Array, degree: int) -> Array:
+    """Return z at each column."""
+    return np.vstack([mono.scaled_values(points, n) for n in form_degrees(degree)])
+
+
+@functools.lru_cache(maxsize=64)
+def times_norm_squared(d: int, degree: int) -> Sparse:
+    """Return the matrix whose row α holds ‖x‖²·m_α in the scaled monomials of degree + 2."""
+    once = mono.product_positions(d, degree, 1)
+    places = mono.product_positions(d, degree + 1, 1)[once, np.arange(d)]
+    weights = mono.scales(d, degree)[:, None] / mono.scales(d, degree + 2)[places]
+    return scipy.sparse.csr_array(
+        (weights.ravel(), places.ravel(), np.arange(0, places.size + 1, d)),
+        shape=(len(places), mono.count(d, degree + 2)),
+    )
+
+
+@functools.lru_cache(maxsize=64)
+def lowering(d: int, low: int, high: int) -> Sparse:
+    """Return R with z_low = R·z_high on the sphere. R lowers moments, and Rᵀ raises polynomials."""
+    blocks = []
+    for form_degree in form_degrees(low):
+        block = scipy.sparse.eye_array(mono.count(d, form_degree), format="csr")
+        for degree in range(form_degree, high - 1, 2):
+            block = block @ times_norm_squared(d, degree)
+        shifted = block.indices + part(d, high, form_degree).start
+        shape = (block.shape[0], size(d, high))
+        blocks.append(scipy.sparse.csr_array((block.data, shifted, block.indptr), shape=shape))
+    return scipy.sparse.vstack(blocks, format="csr")
+
+
+@functools.lru_cache(maxsize=16)
+def product_map(d: int, left: int, right: int) -> Sparse:
+    """Return P with z_left ⊗ z_right = P·z_(left+right) on the sphere.
+
+    For left = right, P takes the moments to the flattened moment matrix.
+    """
+    degree = left + right
+    lowest = max(degree - 2, 0)
+    places = np.empty((size(d, left), size(d, right)), dtype=np.intp)
+    weights = np.empty(places.shape)
+    for a in form_degrees(left):
+        for b in form_degrees(right):
+            table = mono.product_positions(d, a, b)
+            block = part(d, left, a), part(d, right, b)
+            # Forms of degree − 2 are listed after the basis, and raised below.
+            places[block] = table + (0, mono.count(d, degree), size(d, degree))[degree - a - b]
+            weights[block] = (
+                np.outer(mono.scales(d, a), mono.scales(d, b)) / mono.scales(d, a + b)[table]
+            )
+    forms = scipy.sparse.eye_array(size(d, degree), format="csr")
+    if left and right:
+        raised = lowering(d, lowest, degree)[: mono.count(d, lowest)]
+        forms = scipy.sparse.vstack([forms, raised], format="csr")
+    picks = scipy.sparse.csr_array(
+        (weights.ravel(), places.ravel(), np.arange(places.size + 1)),
+        shape=(places.size, forms.shape[0]),
+    )
+    return picks @ forms
+
+
+@functools.lru_cache(maxsize=64)
+def one(d: int, degree: int) -> Array:
+    """Return the coefficients of the constant 1."""
+    return frozen(lowering(d, 0, degree).toarray()[0])
+
+
+def uniform_moments(d: int, degree: int) -> Array:
+    """Return the mean of z over the sphere; by symmetry it is parallel to the constant 1."""
+    constant = one(d, degree)
+    return constant / (constant @ constant)
+
+
+def moment_matrix(d: int, degree: int, moments: Array) -> Array:
+    side = size(d, degree // 2)
+    return (product_map(d, degree // 2, degree // 2) @ moments).reshape(side, side)
+
+
+def matrix_bytes(d: int, degree: int) -> int:
+    """Return about how much memory it takes to work with one moment matrix."""
+    return 120 * size(d, degree // 2) ** 2

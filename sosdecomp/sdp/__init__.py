@@ -1,0 +1,1 @@
+"""The conic form of a program, and the solvers that take it."""

@@ -1,0 +1,152 @@
+"""SCS, Clarabel and MOSEK. Each yields answers of rising accuracy until the caller has enough."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import io
+import logging
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy
+
+from sosdecomp.errors import SolverUnavailableError
+from sosdecomp.model.program import Program
+from sosdecomp.resources import Deadline, blas_threads_for
+from sosdecomp.sdp.conic import ConicForm, RawAnswer, block_sides
+from sosdecomp.sdp.cvxpy_model import CvxpyModel
+from sosdecomp.tensors.arrays import Array
+
+logger = logging.getLogger(__name__)
+
+_SCS_INTERRUPTED, _SCS_INFEASIBLE = -5, (-2, -7)
+_FINEST_ACCURACY = 1e-12
+
+
+@dataclass(frozen=True)
+class Budget:
+    accuracy: float
+    deadline: Deadline
+    iterations: int
+
+
+class _Packed:
+    """The data of: minimise c·y subject to b − A·y in a product of cones, with PSD triangles."""
+
+    def __init__(self, form: ConicForm, triangle: Callable[[int], tuple[Any, Any]]) -> None:
+        self.order = sorted(range(len(form.cones)), key=lambda i: not form.cones[i].is_zero)
+        self.packers = []
+        for cone in (form.cones[i] for i in self.order):
+            if cone.is_zero:
+                self.packers.append(scipy.sparse.eye_array(cone.rows.shape[0], format="csr"))
+                continue
+            i, j = triangle(cone.side)
+            weights = np.where(i == j, 0.5, math.sqrt(0.5))
+            places = np.tile(np.arange(len(i)), 2), np.append(i * cone.side + j, j * cone.side + i)
+            self.packers.append(scipy.sparse.csr_array((np.tile(weights, 2), places)))
+        rows = [-P @ form.cones[i].rows for i, P in zip(self.order, self.packers, strict=True)]
+        A = scipy.sparse.vstack([scipy.sparse.csr_array(form.one[None]), *rows], format="csc")
+        self.A, self.b, self.c = (
+            scipy.sparse.csc_matrix(A),
+            np.eye(1, A.shape[0])[0],
+            -form.objective,
+        )
+        self.zeros = 1 + sum(cone.rows.shape[0] for cone in form.cones if cone.is_zero)
+        self.sides = [cone.side for cone in form.cones if not cone.is_zero]
+
+    def answer(self, y: Array, dual: Array, is_refutation: bool) -> RawAnswer:
+        ends = np.cumsum([P.shape[0] for P in self.packers])
+        pieces = zip(self.order, self.packers, np.split(dual[1:], ends[:-1]), strict=True)
+        duals = {i: piece @ P for i, P, piece in pieces}
+        moments = y if np.isfinite(y).all() and not is_refutation else None
+        return RawAnswer(moments, float(dual[0]), [duals[i] for i in sorted(duals)], is_refutation)
+
+
+def _scs(form: ConicForm, budget: Budget) -> Iterator[RawAnswer]:
+    import scs
+
+    packed = _Packed(form, np.triu_indices)  # SCS reads the lower triangle by columns
+    data, cones = (
+        {"A": packed.A, "b": packed.b, "c": packed.c},
+        {"z": packed.zeros, "s": packed.sides},
+    )
+    accuracy, left, scale, start = budget.accuracy, budget.iterations, 0.1, {}
+    while left > 0 and accuracy >= _FINEST_ACCURACY:
+        logger.info("SCS on a block of side %d, to accuracy %.0e", max(packed.sides), accuracy)
+        settings = {
+            "eps_abs": accuracy,
+            "eps_rel": accuracy,
+            "eps_infeas": accuracy,
+            "scale": scale,
+        }
+        if math.isfinite(budget.deadline.remaining):
+            settings["time_limit_secs"] = max(budget.deadline.remaining, 1e-6)
+        # SCS reports an early stop on standard output even when it is told to be quiet.
+        with contextlib.redirect_stdout(io.StringIO()), blas_threads_for(max(packed.sides) ** 3):
+            solver = scs.SCS(data, cones, verbose=False, max_iters=left, **settings)
+            found = solver.solve(warm_start=bool(start), **start)
+        info = found["info"]
+        if info["status_val"] == _SCS_INTERRUPTED:
+            raise KeyboardInterrupt
+        yield packed.answer(found["x"], found["y"], info["status_val"] in _SCS_INFEASIBLE)
+        if budget.deadline.expired:
+            return
+        start = {name: found[name] for name in "xys"} if np.isfinite(found["x"]).all() else {}
+        accuracy, left, scale = accuracy / 10, left - max(info["iter"], 1), info["scale"]
+
+
+def _clarabel(form: ConicForm, budget: Budget) -> Iterator[RawAnswer]:
+    import clarabel
+
+    packed = _Packed(form, np.tril_indices)  # Clarabel reads the upper triangle by columns
+    cones = [clarabel.ZeroConeT(packed.zeros), *map(clarabel.PSDTriangleConeT, packed.sides)]
+    no_quadratic = scipy.sparse.csc_matrix((len(packed.c),) * 2)
+    for accuracy in (min(budget.accuracy, 1e-8), 1e-11):
+        settings = clarabel.DefaultSettings()
+        settings.verbose = settings.chordal_decomposition_enable = False
+        settings.max_iter = min(budget.iterations, 200)
+        settings.time_limit = budget.deadline.remaining
+        settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = accuracy
+        logger.info("Clarabel on a block of side %d", max(packed.sides))
+        solver = clarabel.DefaultSolver(no_quadratic, packed.c, packed.A, packed.b, cones, settings)
+        with blas_threads_for(max(packed.sides) ** 3):
+            found = solver.solve()
+        refuted = "PrimalInfeasible" in str(found.status)
+        yield packed.answer(np.array(found.x), np.array(found.z), refuted)
+        if budget.deadline.expired:
+            return
+
+
+def _mosek(form: ConicForm, budget: Budget) -> Iterator[RawAnswer]:
+    instead = 'or pass solver="scs", which needs no licence.'
+    try:
+        mosek = importlib.import_module("mosek")
+    except ImportError as error:
+        message = f'MOSEK is not installed. Install the "mosek" extra and a licence, {instead}'
+        raise SolverUnavailableError(message) from error
+    options: dict[str, float] = {"MSK_IPAR_INTPNT_MAX_ITERATIONS": min(budget.iterations, 400)}
+    if math.isfinite(budget.deadline.remaining):
+        options["MSK_DPAR_OPTIMIZER_MAX_TIME"] = budget.deadline.remaining
+    try:
+        yield from CvxpyModel(form).answers(solver="MOSEK", mosek_params=options)
+    except mosek.Error as error:
+        message = f"MOSEK cannot run ({error.errno}). Install a valid MOSEK licence, {instead}"
+        raise SolverUnavailableError(message) from error
+
+
+BACKENDS: dict[str, Callable[[ConicForm, Budget], Iterator[RawAnswer]]] = {
+    "scs": _scs,
+    "clarabel": _clarabel,
+    "mosek": _mosek,
+}
+NAMES = {"scs": "SCS", "clarabel": "Clarabel", "mosek": "MOSEK"}
+
+
+def memory_needed(program: Program, degree: int, solver: str) -> int:
+    """Return an estimate in bytes. Interior-point solvers keep a dense Hessian for each block."""
+    entries = [side * (side + 1) // 2 for side in block_sides(program, degree)]
+    return sum(1500 * n + (0 if solver == "scs" else 56 * n * n) for n in entries)

@@ -1,0 +1,1 @@
+"""The cheapest route to a verified answer."""
