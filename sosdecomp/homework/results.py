@@ -1,0 +1,150 @@
+"""Results, and their forms for a terminal, for Gradescope and for a spreadsheet."""
+
+import copy
+import csv
+import dataclasses
+import io
+import textwrap
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from sosdecomp.homework.exercise import Arguments, Exercise
+from sosdecomp.homework.values import Answer, labelled, show_answer, show_argument
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """The verdict on one exercise. Printing it gives the feedback.
+
+    For a wrong answer, `arguments` is the smallest failing input, in full precision.
+    """
+
+    exercise: Exercise
+    status: Literal["correct", "wrong", "not attempted"]
+    seed: int
+    message: str = ""
+    arguments: Arguments | None = None
+    expected: Answer = None
+    actual: Answer = None
+    printed: str = ""
+    hint: str = ""
+
+    def with_hint(self, hint: str) -> "Result":
+        """Return a copy with this hint, which shares no array with the cached instances."""
+        arguments, expected = copy.deepcopy((self.arguments, self.expected))
+        return dataclasses.replace(self, hint=hint, arguments=arguments, expected=expected)
+
+    def __bool__(self) -> bool:
+        return self.status == "correct"
+
+    @property
+    def score(self) -> float:
+        return self.exercise.points if self else 0
+
+    @property
+    def feedback(self) -> str:
+        """What went wrong, on which input, and the hint that matches."""
+        lines = [self.message] if self.message else []
+        if self.arguments is not None:
+            lines.append("Smallest failing input:")
+            for name, value in zip(self.exercise.parameters, self.arguments, strict=False):
+                lines.append(labelled(f"  {name} = ", show_argument(value)))
+        if self.actual is not None:
+            lines.append(labelled("Expected: ", show_answer(self.expected)))
+            lines.append(labelled("Actual:   ", show_answer(self.actual)))
+        if self.printed:
+            lines.append(labelled("Printed:  ", self.printed))
+        if self.hint:
+            lines.append(labelled("Hint:     ", textwrap.fill(self.hint, 84)))
+        return "\n".join(lines)
+
+    def __repr__(self) -> str:
+        seed = f" (seed {self.seed})" if self.status == "wrong" else ""
+        return f"{self.exercise.id}: {self.status}{seed}\n{self.feedback}".rstrip()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Report:
+    """The results for one student's folder. ``report["tightest-cap"]`` picks one."""
+
+    results: tuple[Result, ...]
+    seed: int
+    notes: tuple[str, ...] = ()
+
+    def __getitem__(self, id: str) -> Result:
+        return {result.exercise.id: result for result in self.results}[id]
+
+    @property
+    def score(self) -> float:
+        return sum(result.score for result in self.results)
+
+    @property
+    def max_score(self) -> float:
+        return sum(result.exercise.points for result in self.results)
+
+    @property
+    def summary(self) -> str:
+        counts = Counter(result.status for result in self.results)
+        return (
+            f"Score: {self.score:g}/{self.max_score:g} ({counts['correct']} correct, "
+            f"{counts['wrong']} wrong, {counts['not attempted']} not attempted; seed {self.seed})"
+        )
+
+    def __repr__(self) -> str:
+        width = max(len(result.exercise.id) for result in self.results)
+        lines = []
+        for result in self.results:
+            exercise = result.exercise
+            points = f"{result.score:g}/{exercise.points:g}"
+            lines.append(f"{exercise.id:<{width}}  {result.status:<13}  {points}")
+            if result.feedback:
+                lines.append(textwrap.indent(result.feedback, "    "))
+        return "\n".join([*lines, "", *self.notes, self.summary])
+
+    def to_gradescope(self) -> dict[str, Any]:
+        """Return the content of Gradescope's results.json, with one test for each part."""
+        return {
+            "score": float(self.score),
+            "output": "\n".join([*self.notes, self.summary]),
+            # The default for the top-level output would render HTML.
+            "output_format": "text",
+            "test_output_format": "text",
+            "test_name_format": "text",
+            "extra_data": {"version": 1, "seed": self.seed},
+            "tests": [
+                {
+                    "name": result.exercise.id,
+                    "score": float(result.score),
+                    "max_score": float(result.exercise.points),
+                    "status": "passed" if result else "failed",
+                    "output": f"{result.status}\n{result.feedback}".rstrip(),
+                    "extra_data": {"outcome": result.status},
+                }
+                for result in self.results
+            ],
+        }
+
+
+def class_table(reports: Mapping[str, Report]) -> str:
+    """Return CSV text with a row for each student and a column of points for each part."""
+    ids = [result.exercise.id for result in next(iter(reports.values())).results]
+    table = io.StringIO()
+    csv.writer(table).writerow(["student", "score", "max_score", *ids, "seed", "feedback"])
+    writer = csv.writer(table, quoting=csv.QUOTE_NONNUMERIC)
+    for student, report in reports.items():
+        remarks = [
+            f"{result.exercise.id}: {result.message or result.status} {result.hint}".rstrip()
+            for result in report.results
+            if not result
+        ]
+        feedback = " | ".join([*report.notes, *remarks]).replace("\n", " ")
+        scores = [report.score, report.max_score, *(result.score for result in report.results)]
+        writer.writerow([_as_text(student), *scores, report.seed, _as_text(feedback)])
+    return table.getvalue()
+
+
+def _as_text(cell: str) -> str:
+    """Keep a spreadsheet from reading the cell as a formula."""
+    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell

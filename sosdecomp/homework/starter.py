@@ -1,0 +1,117 @@
+"""The text that students get: starter files, hints and solutions."""
+
+import ast
+import inspect
+import textwrap
+from pathlib import Path
+
+from sosdecomp.errors import InputError, checked_integer
+from sosdecomp.homework.catalogue import Choice, select
+from sosdecomp.homework.exercise import Exercise
+from sosdecomp.homework.exercises import BUILT_IN
+from sosdecomp.homework.instances import example_instance
+from sosdecomp.homework.submissions import answer_files
+from sosdecomp.homework.values import labelled, show_answer, show_argument
+from sosdecomp.storage import FilePath, replacing
+
+
+def start(folder: FilePath, exercises: Choice = None) -> list[Path]:
+    """Write a starter for each exercise that has no file in the folder, and return the new files.
+
+    No existing file is ever changed.
+    """
+    chosen, folder = select(exercises), Path(folder)
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file. Pass the name of a folder, new or existing.")
+    present = answer_files(folder, depth=0)
+    texts = {folder / e.filename: starter(e) for e in chosen if e.id not in present}
+    folder.mkdir(parents=True, exist_ok=True)
+    new = [path for path in texts if not path.exists() and not path.is_symlink()]
+    for path in new:
+        with replacing(path) as stream:
+            stream.write(texts[path].encode())
+    return new
+
+
+def starter(exercise: Exercise) -> str:
+    """Return a file with the statement, the signature and an example that runs as a script."""
+    call = f"{exercise.solution.__name__}({', '.join(exercise.parameters)})"
+    example = example_instance(exercise)
+    given = list(zip(exercise.parameters, example.arguments, strict=False))
+    script = [labelled(f"{name} = ", show_argument(value, exact=True)) for name, value in given]
+    script.append(f"print({exercise.solution.__name__}({', '.join(name for name, _ in given)}))")
+    label = "The checker expects" if exercise.reading else "Expected"
+    expected = labelled(f"{label}: ", show_answer(example.expected))
+    script += [f"# {line}".rstrip() for line in expected.split("\n")]
+    commands = (
+        f"Check:  sosdecomp homework check FOLDER {exercise.id}\n"
+        f"Stuck?  sosdecomp homework hint {exercise.id}"
+        if exercise in BUILT_IN
+        else "Your instructor checks this exercise. Run this file to try the example."
+    )
+    statement = exercise.statement.replace("\\", "\\\\").replace('"""', r"\"\"\"")
+    library = "\nimport sosdecomp as sd\n" if "sd." in statement else ""
+    return (
+        f'"""{exercise.id}: {statement}\n\n{commands}\n"""\n\n'
+        f"import numpy as np\n{library}\n\n"
+        f"def {call}:\n    raise NotImplementedError  # replace this line with your answer\n\n\n"
+        'if __name__ == "__main__":\n    # A small example. The checker does not run this block.\n'
+        + textwrap.indent("\n".join(script), "    ")
+        + "\n"
+    )
+
+
+def statement(exercise: Choice) -> str:
+    """Return the statement, signature and example of an exercise, as its starter file has them."""
+    return "\n\n".join(starter(part) for part in _parts(exercise))
+
+
+def hint(exercise: Choice, number: int = 1) -> str:
+    """Return a hint. Higher numbers give more away."""
+    number, texts = checked_integer("number", number), []
+    for part in _parts(exercise):
+        if number > len(part.hints):
+            remedy = f"Ask for one from 1 to {len(part.hints)}." if part.hints else "It has none."
+            raise InputError(f"{part.id} has no hint {number}. {remedy}")
+        heading = f"{part.id}, hint {number} of {len(part.hints)}:"
+        texts.append(f"{heading}\n{textwrap.fill(part.hints[number - 1], 88)}")
+    return "\n\n".join(texts)
+
+
+def solution(exercise: Choice) -> str:
+    """Return the reference solution, as the text of a file that passes the check."""
+    return "\n\n".join(_source(part) for part in _parts(exercise))
+
+
+def _parts(exercise: Choice) -> list[Exercise]:
+    if not exercise:
+        raise InputError("No exercise is named. Pass an id, such as 'tightest-cap'.")
+    return select(exercise)
+
+
+def _source(exercise: Exercise) -> str:
+    """Return the solution, after the imports and the helpers from its own file that it uses."""
+    functions, imports, blocks = [exercise.solution], set(), []
+    for function in functions:
+        blocks.append(_bare(textwrap.dedent(inspect.getsource(function))))
+        for name in (n.id for n in ast.walk(ast.parse(blocks[-1])) if isinstance(n, ast.Name)):
+            value = function.__globals__.get(name)
+            if inspect.ismodule(value):
+                alias = "" if name == value.__name__ else f" as {name}"
+                imports.add(f"import {value.__name__}{alias}")
+            elif inspect.isfunction(value) and value.__globals__ is function.__globals__:
+                functions += [] if value in functions else [value]
+    heading = "\n".join([f"# {exercise.id}: {exercise.title}", *sorted(imports)])
+    return "\n\n\n".join([heading, *reversed(blocks)]) + "\n"
+
+
+def _bare(source: str) -> str:
+    """Drop a function's docstring, and the annotations, which would need more imports."""
+    node = ast.parse(source).body[0]
+    if not isinstance(node, ast.FunctionDef) or node.body[0].lineno == node.lineno:
+        return source.rstrip()
+    for argument in node.args.args:
+        argument.annotation = None
+    first = node.body[0]
+    body = source.splitlines()[first.end_lineno if ast.get_docstring(node) else first.lineno - 1 :]
+    return "\n".join([f"def {node.name}({ast.unparse(node.args)}):", *body])
