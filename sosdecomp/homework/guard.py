@@ -187,7 +187,7 @@ class Guard:
 
     def _flooded(self) -> str:
         return (
-            f"Your code printed more than {MOST_OUTPUT:,} characters"
+            f"Your code printed more than {MOST_OUTPUT:,} bytes"
             f"{self._place_in(sys._getframe())}. Print less, or nothing."
         )
 

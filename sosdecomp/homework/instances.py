@@ -51,13 +51,16 @@ class Instance:
         for answer in answers:
             if layout(answer, exercise.any_length) != wanted:
                 return f"Wrong shape: your function returned {layout(answer)}, not {wanted}."
-        with blaming(exercise.id), np.errstate(all="ignore"):
-            if exercise.judge:
-                verdict = exercise.judge(*self._for_judge(answers, expected))
-            else:
-                verdict = close(answers[0], expected, exercise.tolerance)
+        try:
+            with np.errstate(all="ignore"):
+                if exercise.judge:
+                    verdict = exercise.judge(*self._for_judge(answers, expected))
+                else:
+                    verdict = close(answers[0], expected, exercise.tolerance)
             if not isinstance(verdict, bool | np.bool_ | str) or verdict == "":
                 raise TypeError(f"judge returned {verdict!r}, not True, False or a reason")
+        except Exception as error:  # one odd answer must not stop the grading of a class
+            return f"The exercise's judge could not handle this answer: {error!r}."
         if isinstance(verdict, str):
             return verdict
         return "" if verdict else "Your answer differs from the expected one."
@@ -104,6 +107,11 @@ def example_instance(exercise: Exercise) -> Instance:
 def rehearse(exercise: Exercise) -> None:
     """Refuse an instructor's exercise that would misgrade a class."""
     instances = draw_instances(exercise, 0)
+    if any(len(instance.arguments) != len(exercise.parameters) for instance in instances):
+        raise InputError(
+            f"The draw of {exercise.id} does not fit its solution. Return a tuple with one value "
+            f"for each of: {', '.join(exercise.parameters)}."
+        )
     try:
         pickle.dumps((exercise.reading, [instance.calls for instance in instances]))
     except (pickle.PicklingError, AttributeError, TypeError) as error:

@@ -4,6 +4,7 @@ import copy
 import csv
 import dataclasses
 import io
+import re
 import textwrap
 from collections import Counter
 from collections.abc import Mapping
@@ -98,9 +99,11 @@ class Report:
         for result in self.results:
             exercise = result.exercise
             points = f"{result.score:g}/{exercise.points:g}"
-            lines.append(f"{exercise.id:<{width}}  {result.status:<13}  {points}")
-            if result.feedback:
-                lines.append(textwrap.indent(result.feedback, "    "))
+            row = f"{exercise.id:<{width}}  {result.status:<13}  {points}"
+            if result.status == "wrong":
+                lines += [row, textwrap.indent(result.feedback, "    ")]
+            else:
+                lines.append(f"{row}  {result.message}".rstrip())
         return "\n".join([*lines, "", *self.notes, self.summary])
 
     def to_gradescope(self) -> dict[str, Any]:
@@ -147,4 +150,4 @@ def class_table(reports: Mapping[str, Report]) -> str:
 
 def _as_text(cell: str) -> str:
     """Keep a spreadsheet from reading the cell as a formula."""
-    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+    return f"'{cell}" if re.match(r"[\t\r]|\s*[=+@-]", cell) else cell
