@@ -95,9 +95,8 @@ def _write_csv(stream: BinaryIO, record: Record) -> None:
     table = csv.writer(text)
     table.writerow(["weight", *(f"x{i + 1}" for i in range(record["dimension"]))])
     table.writerows([w, *u] for w, u in zip(record["weights"], record["components"], strict=True))
-    table.writerows(
-        [f"# {name}", v] for name, v in record.items() if isinstance(v, str | int | float)
-    )
+    facts = record | {"certified": int(record["certified"])}  # spreadsheets translate True
+    table.writerows([f"# {k}", v] for k, v in facts.items() if isinstance(v, str | int | float))
     table.writerows(["# notes", note] for note in record["notes"])
     table.writerows(["# rounded", *vector] for vector in record["rounded"] or ())
     stream.write(text.getvalue().encode())

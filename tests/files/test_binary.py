@@ -1,4 +1,4 @@
-"""NumPy and MATLAB files. The samples hold one tensor; their .mat files come from SciPy and h5py."""
+"""NumPy and MATLAB files. The sample .mat files come from SciPy and h5py, not MATLAB."""
 
 import itertools
 import pickle
