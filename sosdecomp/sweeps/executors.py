@@ -1,0 +1,102 @@
+"""Where a sweep's cells run: here, in local processes, on a Dask cluster, or in any executor."""
+
+import os
+import signal
+import threading
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, as_completed
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+
+import psutil
+
+from sosdecomp.errors import InputError
+
+_ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
+_CONNECT_SECONDS = 10
+
+
+def finishing(
+    task: Callable[[str], str],
+    cells: list[str],
+    executor: Executor | None,
+    workers: int | None,
+    scheduler: str | None,
+) -> Generator[tuple[str, str], None, None]:
+    """Yield each cell with its result as it finishes. Closing the generator cancels the rest."""
+    if workers == 1 or not cells:
+        yield from ((cell, task(cell)) for cell in cells)
+        return
+    if executor is not None:
+        place: AbstractContextManager[Executor] = nullcontext(executor)
+    else:
+        place = _processes(workers, len(cells)) if scheduler is None else _cluster(scheduler)
+    with place as pool:
+        futures = {}
+        try:
+            for cell in cells:
+                futures[pool.submit(task, cell)] = cell
+            for future in as_completed(futures):
+                yield futures[future], future.result()
+        except (BrokenExecutor, CancelledError) as error:
+            raise InputError(
+                "The sweep lost its workers, perhaps for lack of memory. Run it again, with fewer "
+                "workers if need be; it resumes from its file, if it has one."
+            ) from error
+        finally:
+            if executor is not None:  # our own pools drop their work as they close
+                for future in futures:
+                    future.cancel()
+
+
+@contextmanager
+def _processes(workers: int | None, cells: int) -> Iterator[Executor]:
+    """Unlike the standard pool, loky's runs a notebook's functions and can stop a running cell."""
+    import loky
+
+    pool = loky.ProcessPoolExecutor(
+        min(workers or loky.cpu_count(), cells),
+        initializer=_follow_parent,
+        initargs=(os.getpid(),),
+        env=_ONE_THREAD,
+    )
+    try:
+        yield pool
+    finally:
+        pool.shutdown(kill_workers=True)
+
+
+def _follow_parent(parent: int) -> None:
+    """In a worker: leave Ctrl-C to the parent, and end if the parent is killed."""
+
+    def watch() -> None:
+        with suppress(psutil.NoSuchProcess):
+            psutil.Process(parent).wait()
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[Executor]:
+    try:
+        import distributed
+    except ImportError as error:
+        raise InputError(
+            "A scheduler address needs Dask. Install it with: pip install distributed"
+        ) from error
+    try:
+        client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {address!r} ({error}). Start one with "
+            "'dask scheduler', and pass the address that it prints."
+        ) from error
+    with client:
+        try:
+            yield client.get_executor(pure=False)
+        except distributed.KilledWorker as error:
+            raise InputError(
+                "One cell ended every Dask worker that tried it, perhaps for lack of memory. "
+                "Give the workers more memory, or leave out the largest cells."
+            ) from error
