@@ -1,3 +1,9 @@
+from .decomposition import decomposition_components as decomposition_components
+from .decomposition import decomposition_weights as decomposition_weights
+from .lectures import component_images as component_images
+from .lectures import curves as curves
+from .lectures import projection_histogram as projection_histogram
+from .lectures import sphere_map as sphere_map
 from .overcomplete import best_overlaps as best_overlaps
 from .overcomplete import fourth_moments as fourth_moments
 from .overcomplete import junk_scaling as junk_scaling
@@ -10,3 +16,5 @@ from .rounding import noise_norms as noise_norms
 from .rounding import rounding_error as rounding_error
 from .rounding import signal_error as signal_error
 from .rounding import success_rates as success_rates
+from .sweeps import recovery_curves as recovery_curves
+from .sweeps import recovery_map as recovery_map
