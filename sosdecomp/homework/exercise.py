@@ -54,7 +54,8 @@ class Exercise:
         draw: ``draw(rng, size)`` returns a tuple of random arguments, or a `Planted`.
         sizes: The sizes passed to `draw`, smallest first.
         instances: How many instances one check draws.
-        example: The arguments of the starter's example; by default, one small draw.
+        example: The arguments of the starter's example; by default, one small draw. A `Planted`
+            may describe its answer in words.
         background: Text that several parts share, added to the statement.
         points: The score of a correct answer.
         hints: The hints that a student may ask for, gentlest first.

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sosdecomp.errors import InputError, checked_integer
 from sosdecomp.homework.catalogue import Choice, select
-from sosdecomp.homework.exercise import Exercise
+from sosdecomp.homework.exercise import Exercise, Planted
 from sosdecomp.homework.exercises import BUILT_IN
 from sosdecomp.homework.instances import example_instance
 from sosdecomp.homework.submissions import answer_files
@@ -40,8 +40,9 @@ def starter(exercise: Exercise) -> str:
     given = list(zip(exercise.parameters, example.arguments, strict=False))
     script = [labelled(f"{name} = ", show_argument(value, exact=True)) for name, value in given]
     script.append(f"print({exercise.solution.__name__}({', '.join(name for name, _ in given)}))")
-    label = "The checker expects" if exercise.reading else "Expected"
-    expected = labelled(f"{label}: ", show_answer(example.expected))
+    told = exercise.example.answer if isinstance(exercise.example, Planted) else None
+    label = "One valid answer: " if exercise.judge else "Expected: "
+    expected = labelled(label, told if isinstance(told, str) else show_answer(example.expected))
     script += [f"# {line}".rstrip() for line in expected.split("\n")]
     commands = (
         f"Check:  sosdecomp homework check FOLDER {exercise.id}\n"

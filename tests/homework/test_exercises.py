@@ -317,6 +317,12 @@ def test_calling_the_function_being_taught_is_refused(id, called, answer):
     assert called in result.message and "write the step yourself" in result.message
 
 
+def test_the_capped_example_has_its_stated_value(reference):
+    example = homework.select("capped-program")[0].example
+    value = reference("capped-program")(*example.arguments).solve("scs").value
+    assert value == pytest.approx(float(example.answer.split()[-1]), abs=1e-5)
+
+
 def test_other_library_functions_are_allowed():
     def unlift(v, T):
         # sd.unlift is only mentioned here.

@@ -6,7 +6,7 @@ import numpy as np
 
 import sosdecomp as sd
 from sosdecomp.homework import readings
-from sosdecomp.homework.exercise import Arguments, Exercise, Mistake, Planted
+from sosdecomp.homework.exercise import Exercise, Mistake, Planted
 from sosdecomp.homework.exercises.common import is_unit
 from sosdecomp.homework.readings import INSIDE, OBJECTIVE, OUTSIDE, SUM, probe_points
 from sosdecomp.homework.values import close
@@ -24,9 +24,9 @@ def capped_program(T: Array, tau: float) -> Any:
     """State the capped program.
 
     T is a symmetric tensor of shape (d, d, d), and 1/d < tau < 1. Return, unsolved, the
-    sd.SphereProgram that maximises E~ <T, x (x) x (x) x> over degree-6 pseudo-expectations
-    on the sphere, subject to the entropy caps: for t = 1, 2, 3 and y the t-fold tensor power
-    of x, the operator norm of E~[y y^T] is at most tau.
+    sd.SphereProgram that maximises E~[sum of T_abc x_a x_b x_c] over the degree-6
+    pseudo-expectations E~ on the sphere, subject to the entropy caps: for t = 1, 2, 3 and y
+    the t-fold tensor power of x, the operator norm of E~[y y^T] is at most tau.
 
     Build it from sd.variables, sd.contract, sd.tensor_power and sd.opnorm_cap, with the
     program's methods maximize and subject_to. Any equivalent program will do.
@@ -36,14 +36,11 @@ def capped_program(T: Array, tau: float) -> Any:
     return sd.SphereProgram(x, 6).maximize(sd.contract(T, x)).subject_to(*caps)
 
 
-def _planted_program(T: Array, tau: float) -> Planted:
-    objective = evaluate(T, unit_columns(probe_points(len(T))))
-    return Planted((T, tau), {"degree": 6, OBJECTIVE: objective, INSIDE: 1, OUTSIDE: 0})
-
-
 def _draw_program(rng: np.random.Generator, d: int) -> Planted:
     T = symmetric_part(rng.standard_normal((d, d, d)))
-    return _planted_program(T, round(rng.uniform(1 / d + 0.05, 0.9), 3))
+    tau = round(rng.uniform(1 / d + 0.05, 0.9), 3)
+    objective = evaluate(T, unit_columns(probe_points(d)))
+    return Planted((T, tau), {"degree": 6, OBJECTIVE: objective, INSIDE: 1, OUTSIDE: 0})
 
 
 def impostor(Q: Array) -> Any:
@@ -65,8 +62,9 @@ def impostor(Q: Array) -> Any:
     return sd.SphereProgram(x, 6).minimize(p).solve("scs").pseudo_expectation
 
 
-def _planted_impostor(Q: Array) -> Planted:
-    return Planted((Q,), {"degree": 6, "violation": 0, "value": _MOTZKIN_MINIMUM})
+def _draw_rotation(rng: np.random.Generator, d: int) -> Planted:
+    best = {"degree": 6, "violation": 0, "value": _MOTZKIN_MINIMUM}
+    return Planted((random_orthonormal(d, d, rng),), best)
 
 
 def _judge_impostor(found: Reading, *_: Any) -> bool | str:
@@ -160,9 +158,6 @@ def _has_duplicates(V: Array, U: Array, T: Array) -> bool:
     return bool(_found(U, V).all() and not _found(V, U).all())
 
 
-_SPIKES = from_components(np.eye(2))
-_GRAM: Arguments = (np.diag([1.0, 2.0, 0.0, 1.0]), 2)
-
 EXERCISES = (
     Exercise(
         "capped-program",
@@ -170,7 +165,9 @@ EXERCISES = (
         _draw_program,
         sizes=range(2, 6),
         instances=20,
-        example=_planted_program(_SPIKES, 0.75),
+        example=Planted(
+            (from_components(np.eye(2), [2, 1]), 0.75), "a program whose solve().value is 1.75"
+        ),
         points=2,
         reading=readings.read_program,
         forbidden=_READY_MADE,
@@ -206,10 +203,10 @@ EXERCISES = (
     Exercise(
         "not-a-distribution",
         impostor,
-        lambda rng, d: _planted_impostor(random_orthonormal(d, d, rng)),
+        _draw_rotation,
         sizes=[3],
         instances=20,
-        example=_planted_impostor(np.eye(3)),
+        example=Planted((np.eye(3),), f"a PseudoExpectation E with E(p) = {_MOTZKIN_MINIMUM}"),
         points=2,
         reading=readings.read_impostor,
         judge=_judge_impostor,
@@ -245,7 +242,7 @@ EXERCISES = (
         _draw_gram,
         sizes=(2, 3),
         instances=20,
-        example=Planted(_GRAM, _gram_values(*_GRAM)),
+        example=Planted((np.diag([1.0, 4.0, 0.0, 1.0]), 2), "for instance [x0^2, 2 x0 x1, x1^2]"),
         points=2,
         reading=readings.read_squares,
         forbidden=["sosdecomp.evidence"],
@@ -271,7 +268,7 @@ EXERCISES = (
         _draw_noisy,
         sizes=(2, 3, 4),
         instances=20,
-        example=Planted((_SPIKES,), np.eye(2)),
+        example=Planted((from_components(np.eye(2)),), np.eye(2)),
         points=2,
         judge=_judge_basis,
         forbidden=[

@@ -20,7 +20,7 @@ def projector(d: int) -> Array:
     Identify a (d, d) matrix V with the vector V.ravel() of length d*d.
 
     Return the (d*d, d*d) matrix of the orthogonal projection onto the symmetric matrices
-    of trace zero. It maps x (x) x, which is np.kron(x, x), to the lift L(x).
+    of trace zero. It maps kron(x, x) to the lift L(x).
     """
     identity = np.eye(d * d)
     swap = identity.reshape(d, d, d * d).transpose(1, 0, 2).reshape(d * d, d * d)

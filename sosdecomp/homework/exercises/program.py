@@ -67,7 +67,7 @@ def flat(E: Array) -> float:
     """The flattening bound on the noise.
 
     E is a symmetric tensor of shape (d, d, d). Let A be E reshaped to (d, d*d), so that
-    <E, x (x) x (x) x> = x^T A (x (x) x), where (x) is the tensor product.
+    the value of E at x, the sum of E_abc x_a x_b x_c, is x^T A kron(x, x).
 
     Return the least c with y^T A z <= c for all unit vectors y and z. It bounds the value of
     E under every pseudo-expectation on the sphere.

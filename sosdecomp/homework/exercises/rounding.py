@@ -16,8 +16,7 @@ def round_once(S: Array, g: Array) -> Array:
     """One step of the rounding.
 
     S, of shape (d, d, d, d), holds the fourth moments: S[a, b, c, e] = E[x_a x_b x_c x_e].
-    The vector g has length d*d. Let M_g = E[<g, x (x) x> x x^T], where x (x) x is
-    np.kron(x, x).
+    The vector g has length d*d. Let M_g = E[<g, kron(x, x)> x x^T].
 
     Return a unit eigenvector for the largest eigenvalue of M_g. Either sign will do.
     """
