@@ -1,5 +1,7 @@
 """The protocol of a certificate, and the two that need no search."""
 
+from __future__ import annotations
+
 import abc
 import math
 from dataclasses import dataclass
@@ -9,10 +11,10 @@ import numpy as np
 from sosdecomp.errors import InputError
 from sosdecomp.model.constraints import ROUNDING, OpnormCap
 from sosdecomp.model.program import Program
+from sosdecomp.moments import monomials as mono
 from sosdecomp.moments.forms import DenseForm, Form
 from sosdecomp.moments.pseudo_expectation import PseudoExpectation
 from sosdecomp.tensors.arrays import Array
-from sosdecomp.tensors.symmetric import flattening_norm
 
 EPSILON = float(np.finfo(float).eps)
 
@@ -32,12 +34,9 @@ class Certificate(abc.ABC):
         """Return the value that E's violations can have bought, at the multipliers' prices."""
         return 0.0
 
-    def as_gram(self, program: Program) -> "Certificate":
+    def as_gram(self, program: Program) -> Certificate:
         """Return the same proof with an explicit Gram matrix."""
-        raise InputError(
-            "This bound comes from a closed formula and has no explicit squares. "
-            'Solve with solver="scs" to get them.'
-        )
+        raise InputError("This certificate proves no bound for the program. Solve it again.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,10 +44,11 @@ class NormCertificate(Certificate):
     """Cauchy–Schwarz: no form's pseudo-expectation exceeds the norm of a flattening."""
 
     def bound(self, program: Program) -> float:
-        forms = program.goal.forms
-        constant = float(forms[0].tensor) if 0 in forms else 0.0
-        norms = sum(_flattening_bound(form) for degree, form in forms.items() if degree)
-        return constant + norms * (1 + program.dimension**2 * 8 * EPSILON)
+        goal = program.goal
+        rounding = 8 * EPSILON * abs(goal.constant_term)
+        return sum(form_bound(form, degree) for degree, form in goal.forms.items() if degree) + (
+            goal.constant_term + rounding
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,8 +63,14 @@ class TraceCertificate(Certificate):
         return -math.inf if refuted else math.inf
 
 
-def _flattening_bound(form: Form) -> float:
-    # The d × d² flattening pairs x with x⊗x; a higher order would need a higher degree.
-    if isinstance(form, DenseForm) and form.tensor.ndim in (2, 3):
-        return flattening_norm(form.tensor)
-    return form.norm
+def form_bound(form: Form, degree: int) -> float:
+    """Bound a form by its squarest flattening, or by its Frobenius norm if it is held as terms."""
+    if not isinstance(form, DenseForm):
+        return form.norm * (1 + 8 * EPSILON * (len(form.rows) + degree))
+    d, low, high = len(form.tensor), degree // 2, degree - degree // 2
+    rows, columns = (mono.monomials(d, n) @ d ** np.arange(n) for n in (low, high))
+    flat = form.tensor.reshape(d**low, -1)[np.ix_(rows, columns)]
+    flat *= mono.scales(d, low)[:, None]
+    flat *= mono.scales(d, high)
+    top = float(np.linalg.eigvalsh(flat if low == high else flat @ flat.T)[-1])
+    return (top if low == high else math.sqrt(top)) + 8 * EPSILON * len(columns) * form.norm

@@ -1,7 +1,7 @@
 """The general certificate: a Gram matrix, and a multiplier for each constraint."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from sosdecomp.model.program import Program
 from sosdecomp.moments import sphere_basis
 from sosdecomp.moments.pseudo_expectation import PseudoExpectation
 from sosdecomp.tensors.arrays import Array, frozen
+
+_LARGEST = 1e140  # its square is still finite
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,30 +34,10 @@ class GramCertificate(Certificate):
             frozen(array)
 
     def bound(self, program: Program) -> float:
-        if not self._fits(program):
+        exact = self._made_exact(program)
+        if exact is None:
             return math.inf
-        d, degree = program.dimension, self.degree
-        one, products = sphere_basis.one(d, degree), sphere_basis.product_map(d, *[degree // 2] * 2)
-        gram = (self.gram + self.gram.T) / 2
-        goal = 0 * one if self.is_refutation else program.goal.sphere_coefficients(degree)
-        residual = self.constant * one - goal - gram.ravel() @ products
-        magnitude = abs(self.constant) * one + np.abs(goal) + np.abs(gram.ravel()) @ products
-        for place, multiplier in self.multipliers.items():
-            block = program.constraints[place].block(degree)
-            if multiplier.size != block.shape[0]:
-                return math.inf
-            entries = _in_dual_cone(program.constraints[place], multiplier)
-            residual -= entries @ block
-            magnitude += np.abs(entries) @ abs(block)
-        # Spread the residual over the Gram matrix: the identity then holds, and ‖z‖² = 2 prices
-        # the negative eigenvalue that this may cause.
-        gram += spread_over_gram(d, degree, residual)
-        lowest = min(float(np.linalg.eigvalsh(gram)[0]), 0.0)
-        sizes = np.linalg.norm(gram) + np.linalg.norm(magnitude)
-        bound = self.constant - 2 * lowest + float(8 * (len(gram) + degree) * EPSILON * sizes)
-        if self.is_refutation:
-            return -math.inf if bound < 0 else math.inf
-        return bound
+        return -math.inf if exact.is_refutation else exact.constant
 
     def multiplier(self, program: Program, place: int) -> Array | None:
         return self.multipliers.get(place)
@@ -72,19 +54,55 @@ class GramCertificate(Certificate):
                 total += _price_of_negative_part(multiplier, slack)
         return total
 
-    def as_gram(self, program: Program) -> "GramCertificate":
-        return self
+    def as_gram(self, program: Program) -> Certificate:
+        return self._made_exact(program) or super().as_gram(program)
+
+    def _made_exact(self, program: Program) -> "GramCertificate | None":
+        """Return a certificate that owes nothing, with every error paid for in its constant."""
+        if not self._fits(program):
+            return None
+        d, degree = program.dimension, self.degree
+        one, products = sphere_basis.one(d, degree), sphere_basis.product_map(d, *[degree // 2] * 2)
+        gram = (self.gram + self.gram.T) / 2
+        # A large constant term is kept out of the sums, where it would swell the rounding error.
+        offset = 0.0 if self.is_refutation else program.goal.constant_term
+        goal = (
+            0 * one if self.is_refutation else (program.goal - offset).sphere_coefficients(degree)
+        )
+        level = (self.constant - offset) * one
+        residual = level - goal - gram.ravel() @ products
+        magnitude = np.abs(level) + np.abs(goal) + np.abs(gram.ravel()) @ products
+        multipliers = {}
+        for place, multiplier in self.multipliers.items():
+            block = program.constraints[place].block(degree)
+            if multiplier.size != block.shape[0]:
+                return None
+            multipliers[place] = _in_dual_cone(program.constraints[place], multiplier)
+            residual -= multipliers[place].ravel() @ block
+            magnitude += np.abs(multipliers[place].ravel()) @ abs(block)
+        if not (magnitude < _LARGEST).all():
+            return None
+        # Spread the residual over the Gram matrix: the identity then holds, and ‖z‖² = 2 prices
+        # the negative eigenvalue that this may cause.
+        gram += spread_over_gram(d, degree, residual)
+        lowest = min(float(np.linalg.eigvalsh(gram)[0]), 0.0)
+        sizes = float(np.linalg.norm(gram) + np.linalg.norm(magnitude))
+        price = EPSILON * (8 * (len(gram) + degree) * sizes + abs(offset)) - 2 * lowest
+        gram[np.diag_indices_from(gram)] += price / 2
+        if self.is_refutation and not self.constant + price < 0:
+            return None
+        return replace(self, constant=self.constant + price, gram=gram, multipliers=multipliers)
 
     def _fits(self, program: Program) -> bool:
         lowest = 2 if self.is_refutation else max(program.goal.degree, 2)
         if self.degree % 2 or not lowest <= self.degree <= program.degree:
             return False
         usable = {i for i, c in enumerate(program.constraints) if c.degree <= self.degree}
-        arrays = (self.constant, self.gram, *self.multipliers.values())
+        arrays = (np.array(self.constant), self.gram, *self.multipliers.values())
         return (
             self.gram.shape == (sphere_basis.size(program.dimension, self.degree // 2),) * 2
             and usable.issuperset(self.multipliers)
-            and all((np.abs(array) < 1e140).all() for array in arrays)
+            and all((np.abs(array) < _LARGEST).all() for array in arrays)
         )
 
 
@@ -108,7 +126,7 @@ def _in_dual_cone(constraint: Constraint, multiplier: Array) -> Array:
     if constraint.is_equality:
         return multiplier.ravel()
     factor = positive_factor(multiplier.reshape(math.isqrt(multiplier.size), -1))
-    return (factor @ factor.T).ravel()
+    return factor @ factor.T
 
 
 def _price_of_negative_part(multiplier: Array, slack: Array) -> float:

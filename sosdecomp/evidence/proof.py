@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sosdecomp.evidence.certificate import Certificate
+from sosdecomp.evidence.explicit import explicit
 from sosdecomp.evidence.gram import GramCertificate, positive_factor
 from sosdecomp.model.constraints import Constraint, OpnormCap, PolynomialConstraint
 from sosdecomp.model.program import Program
@@ -32,7 +33,7 @@ class Term(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Proof:
-    """left = Σ square² + Σ term.polynomial on the sphere, up to the solver's accuracy.
+    """left = Σ square² + Σ term.polynomial on the sphere, up to rounding error.
 
     `left` is bound − objective for a maximum, objective − bound for a minimum, and a negative
     constant for an infeasible program.
@@ -41,10 +42,6 @@ class Proof:
     left: Polynomial
     squares: tuple[Polynomial, ...]
     terms: tuple[Term, ...]
-
-    def multiplier_of(self, constraint: Constraint) -> Polynomial:
-        found = (term.multiplier for term in self.terms if term.constraint == constraint)
-        return sum(found, 0 * self.left)
 
     def residual(self) -> Polynomial:
         """Return left side minus right side, which is near 0 on the sphere."""
@@ -61,41 +58,47 @@ class Proof:
 
 
 def write_out(program: Program, certificate: Certificate) -> Proof:
-    gram = certificate.as_gram(program)
-    assert isinstance(gram, GramCertificate)
-    d, zero = program.dimension, Polynomial(program.dimension, {})
-    floor = _NEGLIGIBLE * (abs(gram.constant) if gram.is_refutation else program.goal.scale)
+    gram = explicit(program, certificate)
+    terms = (constraint_term(program, gram, place) for place in gram.multipliers)
+    left = gram.constant - (0 * program.goal if gram.is_refutation else program.goal)
+    factor = _significant_factor(gram.gram, _floor(program, gram))
+    squares = _polynomials(program.dimension, gram.degree // 2, factor)
+    return Proof(left, squares, tuple(term for term in terms if term.polynomial.forms))
 
-    def roots(degree: int, columns: Array) -> tuple[Polynomial, ...]:
-        return tuple(Polynomial.from_sphere_coefficients(d, degree, c) for c in columns.T)
 
-    terms = []
-    for place, W in gram.multipliers.items():
-        constraint = program.constraints[place]
-        if isinstance(constraint, OpnormCap):
-            factor = _significant_factor(W, floor)
-            squares = roots(constraint.vector.degree, constraint.vector.reduced().T @ factor)
-            multiplier = sum((square**2 for square in squares), zero)
-            polynomial = constraint.bound * float(np.sum(factor**2)) - multiplier
-        else:
-            assert isinstance(constraint, PolynomialConstraint)
-            degree = constraint.multiplier_degree(gram.degree)
-            if constraint.is_equality:
-                squares, multiplier = (), roots(degree, W[:, None])[0]
-            else:
-                squares = roots(degree, _significant_factor(W, floor / constraint.scale))
-                multiplier = sum((square**2 for square in squares), zero)
-            polynomial = multiplier * constraint.polynomial
-        if polynomial.forms:
-            terms.append(Term(constraint, polynomial, multiplier, squares))
-    left = gram.constant - (zero if gram.is_refutation else program.goal)
-    return Proof(left, roots(gram.degree // 2, _significant_factor(gram.gram, floor)), tuple(terms))
+def constraint_term(program: Program, gram: GramCertificate, place: int) -> Term:
+    d, constraint, W = program.dimension, program.constraints[place], gram.multipliers[place]
+    zero, floor = Polynomial(d, {}), _floor(program, gram)
+    if isinstance(constraint, OpnormCap):
+        R = constraint.vector.reduced()
+        factor = _significant_factor(W, floor / (float(R.power(2).sum()) or 1))
+        squares = _polynomials(d, constraint.vector.degree, R.T @ factor)
+        multiplier = sum((square**2 for square in squares), zero)
+        ceiling = constraint.bound * float(np.sum(factor**2))
+        return Term(constraint, ceiling - multiplier, multiplier, squares)
+    assert isinstance(constraint, PolynomialConstraint)
+    degree = constraint.multiplier_degree(gram.degree)
+    squares = ()
+    if constraint.is_equality:
+        multiplier = _polynomials(d, degree, W[:, None])[0]
+    else:
+        squares = _polynomials(d, degree, _significant_factor(W, floor / constraint.scale))
+        multiplier = sum((square**2 for square in squares), zero)
+    return Term(constraint, multiplier * constraint.polynomial, multiplier, squares)
+
+
+def _floor(program: Program, gram: GramCertificate) -> float:
+    return _NEGLIGIBLE * (abs(gram.constant) if gram.is_refutation else program.goal.scale)
+
+
+def _polynomials(d: int, degree: int, columns: Array) -> tuple[Polynomial, ...]:
+    return tuple(Polynomial.from_sphere_coefficients(d, degree, c) for c in columns.T)
 
 
 def _significant_factor(matrix: Array, floor: float) -> Array:
     factor = positive_factor(matrix)
     factor = factor[:, (factor**2).sum(axis=0) > floor]
-    return np.where(np.abs(factor) > 1e-10 * np.abs(factor).max(initial=0), factor, 0)
+    return np.where(np.abs(factor) > 1e-12 * np.abs(factor).max(initial=0), factor, 0)
 
 
 def _short(polynomial: Polynomial) -> str:

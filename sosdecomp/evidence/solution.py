@@ -11,9 +11,11 @@ import numpy as np
 from sosdecomp.errors import InputError, NotAtomicError
 from sosdecomp.evidence import stored
 from sosdecomp.evidence.certificate import Certificate
-from sosdecomp.evidence.proof import Proof, write_out
-from sosdecomp.model.constraints import ROUNDING, OpnormCap
+from sosdecomp.evidence.explicit import explicit
+from sosdecomp.evidence.proof import Proof, constraint_term, write_out
+from sosdecomp.model.constraints import ROUNDING, OpnormCap, PolynomialConstraint
 from sosdecomp.model.program import Program
+from sosdecomp.moments.atoms import Atoms
 from sosdecomp.moments.pseudo_expectation import PseudoExpectation
 from sosdecomp.resources import blas_threads_for, require_memory
 from sosdecomp.storage import FilePath
@@ -21,6 +23,7 @@ from sosdecomp.tensors.arrays import Array
 
 Status = Literal["optimal", "feasible", "infeasible", "unverified"]
 _BINDING = 1e-4
+_READING_ERROR = 1e-3  # atoms read from moments carry about the root of the solver's error
 
 
 def allowed_violation(tol: float) -> float:
@@ -90,9 +93,13 @@ class Solution:
         """
         place = self.program.index(constraint)
         found, W = self.program.constraints[place], self.certificate.multiplier(self.program, place)
-        if not isinstance(found, OpnormCap):
-            polynomial = self.proof().multiplier_of(found)
-            return polynomial(np.zeros(found.dimension)) if _in_mean(found) else polynomial
+        if isinstance(found, PolynomialConstraint):
+            polynomial = 0 * found.polynomial
+            if W is not None:
+                gram = explicit(self.program, self.certificate)
+                polynomial = constraint_term(self.program, gram, place).multiplier
+            return polynomial.constant_term if found.in_mean else polynomial
+        assert isinstance(found, OpnormCap)
         ell = found.vector
         if W is None:
             return np.broadcast_to(0.0, (ell.size, ell.size))
@@ -114,13 +121,19 @@ class Solution:
         if E is None or self.status != "optimal":
             raise NotAtomicError(f'The status is "{self.status}", so no optimiser is known.')
         atoms = E.find_atoms(self.program.least_degree)
-        if atoms is None:
+        if atoms is None or not (E.atoms or self._is_met_by(atoms, E)):
             raise NotAtomicError(
                 "The optimum is not atomic: no law on a few points was found to have its moments. "
                 "The relaxation may be loose, so raise the degree; or the optimisers form a "
                 "continuum, so perturb the objective."
             )
         return atoms.points
+
+    def _is_met_by(self, atoms: Atoms, E: PseudoExpectation) -> bool:
+        """Matching the moments is not enough: at a low degree, g ≥ 0 binds only in the mean."""
+        law = PseudoExpectation.from_atoms(*atoms, E.degree)
+        loss = abs(law(self.program.objective) - self.value) / self.scale
+        return max(self.program.violation(law), loss - self.tol) <= _READING_ERROR
 
     def save(self, path: FilePath) -> None:
         """Write the program and the evidence to a .npz file, for `load_solution`."""
@@ -161,9 +174,11 @@ def assess(
     value = -math.inf
     if E is not None and math.isfinite(violation):
         value = E(program.goal)
-        if ROUNDING < violation <= allowed_violation(tol) and math.isfinite(upper):
-            # A violation can inflate the value. Its price widens the gap, on the safe side.
-            upper += certificate.charge(program, E)
+        is_exact = violation <= (0 if E.atoms is None else ROUNDING)
+        if not is_exact and violation <= allowed_violation(tol) and math.isfinite(upper):
+            # A violation can inflate the value, even past the bound. Its price stays in the gap.
+            charge = certificate.charge(program, E)
+            upper = max(upper, min(value, upper + charge)) + charge
     return Solution(
         program=program,
         pseudo_expectation=E,
@@ -174,7 +189,3 @@ def assess(
         tol=tol,
         route=route,
     )
-
-
-def _in_mean(constraint: Any) -> bool:
-    return bool(constraint.relation.in_mean)

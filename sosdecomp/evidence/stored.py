@@ -1,9 +1,11 @@
 """Solutions on disk: a .npz archive of plain arrays, with a JSON header that says what they are."""
 
 import json
+import math
 import zipfile
 import zlib
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,6 +20,7 @@ from sosdecomp.moments import sphere_basis, vectors
 from sosdecomp.moments.forms import DenseForm, Form, SparseForm
 from sosdecomp.moments.polynomial import Polynomial, Relation
 from sosdecomp.moments.pseudo_expectation import MomentFunctional, PseudoExpectation, checked_degree
+from sosdecomp.moments.vector_algebra import Entries, PolynomialVector, as_vector
 from sosdecomp.resources import require_memory
 from sosdecomp.storage import FilePath, replacing
 from sosdecomp.tensors.arrays import Array, real_array
@@ -35,7 +38,7 @@ def save(fields: Mapping[str, Any], path: FilePath) -> None:
         "format": FORMAT,
         "version": VERSION,
         "route": fields["route"],
-        **{name: float(fields[name]) for name in _NUMBERS},
+        **{name: _json_number(fields[name]) for name in _NUMBERS},
         "program": writer.program(fields["program"]),
         "pseudo_expectation": writer.pseudo_expectation(fields["pseudo_expectation"]),
         "certificate": writer.certificate(fields["certificate"]),
@@ -48,7 +51,8 @@ def load(path: FilePath, program_type: type[Program]) -> dict[str, Any]:
     """Return the fields of a `Solution` as the file states them, unchecked."""
     remedy = "Pass a whole file written by Solution.save."
     try:
-        with open(path, "rb") as stream, np.lib.npyio.NpzFile(stream) as archive:  # noqa: PTH123
+        with Path(path).open("rb") as stream, np.lib.npyio.NpzFile(stream) as archive:
+            assert archive.zip is not None
             unpacked = sum(member.file_size for member in archive.zip.infolist())
             require_memory(3 * unpacked, f"Reading {path}", "Use a machine with more memory.")
             header = json.loads(str(archive["header"]))
@@ -79,6 +83,11 @@ def load(path: FilePath, program_type: type[Program]) -> dict[str, Any]:
         raise InputError(f"{path} is damaged, or is not a saved solution. {remedy}") from error
 
 
+def _json_number(value: float) -> float | str:
+    """JSON has no infinity, so that is written as the text "inf" or "-inf"."""
+    return float(value) if math.isfinite(value) else str(value)
+
+
 class _Writer:
     def __init__(self) -> None:
         self.arrays: dict[str, Any] = {}
@@ -99,9 +108,9 @@ class _Writer:
             for form in polynomial.forms.values()
         ]
 
-    def vector(self, vector: vectors.PolynomialVector) -> _Node:
+    def vector(self, vector: PolynomialVector) -> _Node:
         base, power = vectors.base_and_exponent(vector)
-        if isinstance(base, vectors.Entries):
+        if isinstance(base, Entries):
             return {"base": [self.polynomial(p) for p in base], "power": power}
         return {"base": "x" if isinstance(base, vectors.Variables) else "lift", "power": power}
 
@@ -137,7 +146,9 @@ class _Writer:
             return {"kind": "orthonormal", "U": self.array("U", certificate.U)}
         if isinstance(certificate, TraceCertificate):
             return {"kind": "trace", "place": certificate.place}
-        return {"kind": "norm"}
+        if isinstance(certificate, NormCertificate):
+            return {"kind": "norm"}
+        raise InputError(f"A {type(certificate).__name__} has no stored form. Save its as_gram().")
 
 
 class _Reader:
@@ -169,7 +180,7 @@ class _Reader:
             return PolynomialConstraint(Relation(self.polynomial(node["polynomial"]), *kind))
         base, x = node["vector"]["base"], vectors.variables(self.d)
         if isinstance(base, list):
-            vector = vectors.as_vector(map(self.polynomial, base))
+            vector = as_vector(map(self.polynomial, base))
         else:
             vector = {"x": x, "lift": vectors.lift(x)}[base]
         return opnorm_cap(vectors.tensor_power(vector, node["vector"]["power"]), node["cap"])
@@ -203,6 +214,8 @@ class _Reader:
             return GramCertificate(int(node["degree"]), constant, gram, multipliers, refutes)
         if node["kind"] == "orthonormal":
             return OrthonormalCertificate(self.array(node["U"]))
-        return (
-            TraceCertificate(int(node["place"])) if node["kind"] == "trace" else NormCertificate()
-        )
+        if node["kind"] == "trace":
+            return TraceCertificate(int(node["place"]))
+        if node["kind"] != "norm":
+            raise KeyError(node["kind"])
+        return NormCertificate()

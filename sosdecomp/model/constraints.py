@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import abc
 import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +15,8 @@ from sosdecomp.errors import InputError, checked_number
 from sosdecomp.moments import sphere_basis
 from sosdecomp.moments.polynomial import Polynomial, Relation, as_polynomial
 from sosdecomp.moments.pseudo_expectation import PseudoExpectation
-from sosdecomp.moments.vectors import PolynomialVector, as_vector
+from sosdecomp.moments.vector_algebra import PolynomialVector, VectorRelation, as_vector
+from sosdecomp.resources import require_memory
 from sosdecomp.tensors.arrays import Array
 
 if TYPE_CHECKING:
@@ -84,6 +86,7 @@ class OpnormCap(Constraint):
 
     def block(self, degree: int) -> Sparse:
         d, half, R = self.dimension, self.vector.degree, self.vector.reduced()
+        require_memory(64 * R.nnz**2, f"Stating {self}", "Lower the dimension, or cap less.")
         second = scipy.sparse.kron(R, R, format="csr") @ sphere_basis.product_map(d, half, half)
         identity = scipy.sparse.csr_array(np.eye(R.shape[0]).reshape(-1, 1))
         ceiling = self.bound * identity @ sphere_basis.lowering(d, 0, self.degree)
@@ -123,22 +126,30 @@ class PolynomialConstraint(Constraint):
     def is_equality(self) -> bool:
         return self.relation.is_equality
 
+    @property
+    def in_mean(self) -> bool:
+        return self.relation.in_mean
+
     def multiplier_degree(self, degree: int) -> int:
         """Return the degree of the polynomials p in a program of this degree."""
-        spare = 0 if self.relation.in_mean else degree - self.degree
+        spare = 0 if self.in_mean else degree - self.degree
         return spare if self.is_equality else spare // 2
 
     def block(self, degree: int) -> Sparse:
         d, half = self.dimension, self.multiplier_degree(degree)
         n = half if self.is_equality else 2 * half
         g = scipy.sparse.csr_array(self.polynomial.sphere_coefficients(self.degree)[None])
+        entries = sphere_basis.size(d, half) ** (1 if self.is_equality else 2)
+        require_memory(
+            64 * g.nnz * entries, f"Stating {self}", "Lower the degree or the dimension."
+        )
         spread = scipy.sparse.kron(scipy.sparse.eye_array(sphere_basis.size(d, n)), g, format="csr")
         times_g = spread @ sphere_basis.product_map(d, n, self.degree)
         times_g = times_g @ sphere_basis.lowering(d, n + self.degree, degree)
         return times_g if self.is_equality else sphere_basis.product_map(d, half, half) @ times_g
 
     def excess(self, E: PseudoExpectation) -> float:
-        if self.relation.in_mean:
+        if self.in_mean:
             values = np.array([E(self.polynomial)])
         elif E.atoms is not None:
             values = self.polynomial(E.atoms.points)[E.atoms.weights != 0]
@@ -151,7 +162,7 @@ class PolynomialConstraint(Constraint):
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, PolynomialConstraint):
             return NotImplemented
-        kinds = [(c.dimension, c.is_equality, c.relation.in_mean) for c in (self, other)]
+        kinds = [(c.dimension, c.is_equality, c.in_mean) for c in (self, other)]
         return kinds[0] == kinds[1] and bool(self.polynomial == other.polynomial)
 
     def __hash__(self) -> int:
@@ -168,6 +179,8 @@ class Expectation:
     polynomial: Polynomial
 
     def _minus(self, other: Expectation | float) -> Polynomial:
+        if isinstance(other, Polynomial):
+            raise InputError(f"Compare an expectation with a number or with expectation({other}).")
         value = other.polynomial if isinstance(other, Expectation) else other
         return self.polynomial - as_polynomial(value, self.polynomial.dimension)
 
@@ -199,6 +212,13 @@ def as_constraint(value: object) -> Constraint:
     if not isinstance(value, Constraint):
         raise InputError(
             f"{value!r} is not a constraint. Pass opnorm_cap(vector, bound), g >= 0, h == 0 or "
-            "expectation(f) <= c, each as its own argument."
+            "expectation(f) <= c."
         )
     return value
+
+
+def as_constraints(values: Iterable[Any]) -> Iterator[Constraint]:
+    """Flatten lists, generators and comparisons of vectors."""
+    for value in values:
+        is_group = isinstance(value, list | tuple | Iterator | VectorRelation)
+        yield from as_constraints(value) if is_group else [as_constraint(value)]

@@ -3,15 +3,24 @@
 from __future__ import annotations
 
 import functools
+import math
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from sosdecomp.errors import InputError
-from sosdecomp.model.constraints import ROUNDING, Constraint, OpnormCap, as_constraint
+from sosdecomp.model.constraints import (
+    ROUNDING,
+    Constraint,
+    OpnormCap,
+    as_constraint,
+    as_constraints,
+)
 from sosdecomp.moments import sphere_basis
 from sosdecomp.moments.polynomial import Polynomial, as_polynomial
 from sosdecomp.moments.pseudo_expectation import PseudoExpectation, checked_degree
 from sosdecomp.moments.vectors import Variables, base_and_exponent
+
+_SCALE_LIMIT = 1e120  # certificates square such numbers
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,6 +41,10 @@ class Program:
         for line in (self.objective, *self.constraints):
             if line.dimension != self.dimension:
                 raise InputError(f"{line} has the wrong dimension. Build it from the program's x.")
+            if not 1 / _SCALE_LIMIT <= line.scale <= _SCALE_LIMIT:
+                raise InputError(
+                    f"{line} has size {line.scale:.3g}, too far from 1 for float64. Rescale it."
+                )
             if line.degree > self.degree:
                 raise InputError(
                     f"{line} has degree {line.degree}, above the program's degree {self.degree}. "
@@ -47,12 +60,12 @@ class Program:
         return replace(self, objective=objective, sense=-1)
 
     def subject_to(self, *constraints: Any) -> Self:
-        """Return the program with these constraints added."""
-        return replace(self, constraints=(*self.constraints, *map(as_constraint, constraints)))
+        """Return the program with these constraints, or lists of constraints, added."""
+        return replace(self, constraints=(*self.constraints, *as_constraints(constraints)))
 
     def without(self, *constraints: Any) -> Self:
         """Return the program with these constraints dropped."""
-        dropped = [self.constraints[self.index(c)] for c in constraints]
+        dropped = [self.constraints[self.index(c)] for c in as_constraints(constraints)]
         return replace(self, constraints=tuple(c for c in self.constraints if c not in dropped))
 
     def index(self, constraint: Any) -> int:
@@ -89,10 +102,19 @@ class Program:
 
     def violation(self, E: PseudoExpectation) -> float:
         """Return the worst relative error of E in the program as stated, implied caps included."""
-        if E.dimension != self.dimension or E.degree < self.degree:
-            return float("inf")
-        own = E.violation()
-        return max([own, *(c.excess(E) for c in self.constraints)]) if own < 1e6 else float("inf")
+        if not isinstance(E, PseudoExpectation):
+            raise InputError(
+                f"A {type(E).__name__} is not a pseudo-expectation. For points, pass "
+                f"PseudoExpectation.from_atoms(points, degree={self.degree})."
+            )
+        if (
+            E.dimension != self.dimension
+            or E.degree < self.degree
+            or not (own := E.violation()) < 1e6
+        ):
+            return math.inf
+        errors = [own, *(c.excess(E) for c in self.constraints)]
+        return math.inf if math.isnan(sum(errors)) else max(errors)
 
     def __repr__(self) -> str:
         d, degree = self.dimension, self.degree

@@ -21,6 +21,10 @@ class SparseForm:
     rows: mono.Indices
     coefficients: Array
 
+    def __post_init__(self) -> None:
+        frozen(self.rows)
+        frozen(self.coefficients)
+
     @classmethod
     def collect(cls, dimension: int, rows: mono.Indices, coefficients: Array) -> SparseForm:
         """Add up like terms, in any order of factors."""
@@ -102,7 +106,7 @@ class DenseForm:
 
     @property
     def is_zero(self) -> bool:
-        return self.norm == 0
+        return self.norm == 0 and not self.tensor.any()  # the squares of tiny entries underflow
 
     @functools.cached_property
     def norm(self) -> float:

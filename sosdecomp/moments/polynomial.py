@@ -7,17 +7,19 @@ import math
 import numbers
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sosdecomp.errors import InputError, checked_integer
+from sosdecomp.errors import InputError, TooLargeError, checked_integer
 from sosdecomp.moments import monomials as mono
 from sosdecomp.moments import sphere_basis
 from sosdecomp.moments.forms import DenseForm, Form, SparseForm
 from sosdecomp.moments.printing import latex_terms, plain_terms
 from sosdecomp.tensors.arrays import Array, column_vectors
+
+DEGREE_LIMIT = 100  # multinomial coefficients then stay far inside the range of float64
 
 
 class Polynomial:
@@ -41,6 +43,8 @@ class Polynomial:
         for degree in {len(indices) for indices in terms}:
             keys = [indices for indices in terms if len(indices) == degree]
             rows = np.array(keys, dtype=np.intp).reshape(len(keys), degree)
+            if rows.size and not 0 <= rows.min() <= rows.max() < dimension:
+                raise InputError(f"A term has no such variable. Use indices 0 to {dimension - 1}.")
             coefficients = np.array([_finite(terms[indices]) for indices in keys])
             forms[degree] = SparseForm.collect(dimension, rows, coefficients)
         return cls(dimension, forms)
@@ -64,7 +68,7 @@ class Polynomial:
             raise InputError(f"{expression!r} is not a SymPy expression. Build it from symbols.")
         try:
             terms = {
-                tuple(np.repeat(np.arange(len(symbols)), powers)): float(coefficient)
+                tuple(np.repeat(np.arange(len(symbols)), powers).tolist()): float(coefficient)
                 for powers, coefficient in sympy.Poly(expression, *symbols).terms()
             }
         except (sympy.BasePolynomialError, TypeError) as error:
@@ -91,6 +95,10 @@ class Polynomial:
     @property
     def degree(self) -> int:
         return max(self.forms, default=0)
+
+    @property
+    def constant_term(self) -> float:
+        return float(self.forms[0].tensor) if 0 in self.forms else 0.0
 
     @functools.cached_property
     def scale(self) -> float:
@@ -162,7 +170,7 @@ class Polynomial:
     __radd__, __rmul__ = __add__, __mul__
 
     def __pow__(self, exponent: int) -> Polynomial:
-        factors = [self] * checked_integer("exponent", exponent, least=0)
+        factors = [self] * within_degree_limit("exponent", exponent, least=0)
         return math.prod(factors, start=Polynomial.constant(self.dimension, 1))
 
     def __neg__(self) -> Polynomial:
@@ -178,13 +186,22 @@ class Polynomial:
         return -self + other
 
     def __truediv__(self, divisor: float) -> Polynomial:
-        return self * (1 / divisor)
+        if not isinstance(divisor, numbers.Real) or divisor == 0:
+            raise InputError(f"A polynomial cannot be divided by {divisor}. Use a nonzero number.")
+        return self * (1 / _finite(divisor))
 
     def __ge__(self, other: Polynomial | float) -> Relation:
+        if not isinstance(other, Polynomial | numbers.Number):
+            return NotImplemented
         return Relation(self - other, is_equality=False)
 
     def __le__(self, other: Polynomial | float) -> Relation:
-        return Relation(other - self, is_equality=False)
+        return -self >= -other if isinstance(other, Polynomial | numbers.Number) else NotImplemented
+
+    def __gt__(self, other: object) -> NoReturn:
+        raise InputError("A strict inequality cannot be a constraint. Write >= or <=.")
+
+    __lt__ = __gt__
 
     def __eq__(self, other: object) -> Relation:  # type: ignore[override]
         if not isinstance(other, Polynomial | numbers.Real):
@@ -232,6 +249,12 @@ def as_polynomial(value: object, dimension: int) -> Polynomial:
             "Build everything from one call of variables(d)."
         )
     return value
+
+
+def within_degree_limit(name: str, value: int, least: int = 1) -> int:
+    if checked_integer(name, value, least) > DEGREE_LIMIT:
+        raise TooLargeError(f"{name}={value} is too large. Pass at most {DEGREE_LIMIT}.")
+    return int(value)
 
 
 def checked_points(points: ArrayLike, dimension: int) -> Array:

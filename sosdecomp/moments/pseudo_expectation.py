@@ -13,8 +13,8 @@ from sosdecomp.errors import InputError, checked_integer
 from sosdecomp.moments import monomials as mono
 from sosdecomp.moments import sphere_basis
 from sosdecomp.moments.atoms import Atoms, extract_atoms
-from sosdecomp.moments.polynomial import as_polynomial
-from sosdecomp.moments.vectors import PolynomialVector, as_vector
+from sosdecomp.moments.polynomial import as_polynomial, within_degree_limit
+from sosdecomp.moments.vector_algebra import PolynomialVector, as_vector
 from sosdecomp.resources import require_memory
 from sosdecomp.tensors.arrays import Array, Seed, column_vectors, frozen, generator, real_array
 from sosdecomp.tensors.symmetric import as_tensor, from_components, symmetric_part
@@ -23,7 +23,7 @@ _INPUT_TOLERANCE = 1e-6
 
 
 def checked_degree(degree: int) -> int:
-    if checked_integer("degree", degree, least=2) % 2:
+    if within_degree_limit("degree", degree, least=2) % 2:
         raise InputError(f"degree={degree} is odd. Pass an even degree, such as {degree + 1}.")
     return int(degree)
 
@@ -134,7 +134,8 @@ class PseudoExpectation(abc.ABC):
 
     def moment_matrix(self, degree: int | None = None) -> Array:
         """Return Ẽ zzᵀ, where z lists the scaled monomials of degree `degree`/2 and one less."""
-        d, n = self.dimension, self.degree if degree is None else self._within_degree(degree)
+        d = self.dimension
+        n = self.degree if degree is None else self._within_degree(checked_degree(degree))
         require_memory(
             sphere_basis.matrix_bytes(d, n),
             f"The moment matrix of degree {n} in dimension {d}",

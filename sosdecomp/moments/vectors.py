@@ -1,13 +1,11 @@
-"""Vectors of polynomials. The variables, the lift and their tensor powers stay symbolic."""
+"""The variables, the lift and their tensor powers, which all stay symbolic."""
 
 from __future__ import annotations
 
-import abc
 import functools
 import math
-import numbers
 import operator
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +16,12 @@ from numpy.typing import ArrayLike
 from sosdecomp.errors import InputError, checked_integer
 from sosdecomp.moments import monomials as mono
 from sosdecomp.moments import sphere_basis
-from sosdecomp.moments.polynomial import Polynomial, as_polynomial, tensor_polynomial
+from sosdecomp.moments.polynomial import (
+    Polynomial,
+    tensor_polynomial,
+    within_degree_limit,
+)
+from sosdecomp.moments.vector_algebra import PolynomialVector, as_vector, fewest_rows, is_symbolic
 from sosdecomp.resources import require_memory
 from sosdecomp.tensors.arrays import Array, column_vectors, real_array
 from sosdecomp.tensors.symmetric import as_tensor, column_powers, symmetric_part
@@ -27,98 +30,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array as Sparse
 
 
-class PolynomialVector(abc.ABC):
-    """A vector ℓ(x). It takes indexing, `@`, and entrywise arithmetic."""
-
-    __array_ufunc__ = None
-    dimension: int
-
-    @property
-    @abc.abstractmethod
-    def degree(self) -> int: ...
-
-    @property
-    @abc.abstractmethod
-    def size(self) -> int: ...
-
-    @abc.abstractmethod
-    def entry(self, index: int) -> Polynomial: ...
-
-    @abc.abstractmethod
-    def at(self, points: Array) -> Array:
-        """Return the (size, m) array of values at the columns."""
-
-    @property
-    def squared_norm(self) -> float | None:
-        """‖ℓ‖² on the sphere, where it is known to be constant."""
-        return None
-
-    @property
-    def span(self) -> int:
-        """A bound on the dimension of the space in which the values lie."""
-        return min(self.size, sphere_basis.size(self.dimension, self.degree))
-
-    def gram(self, points: Array) -> Array:
-        """Return the inner products ⟨ℓ(aᵢ), ℓ(aⱼ)⟩."""
-        values = self.at(points)
-        return values.T @ values
-
-    def coefficients(self) -> Sparse:
-        """Return C with ℓ = C·z on the sphere, for the compact basis z of ℓ's degree."""
-        rows = [scipy.sparse.csr_array(p.sphere_coefficients(self.degree)[None]) for p in self]
-        return scipy.sparse.vstack(rows, format="csr")
-
-    def reduced(self) -> Sparse:
-        """Return R with few rows and RᵀR = CᵀC: R·z is ℓ in orthonormal coordinates."""
-        return _fewest_rows(self.coefficients())
-
-    def __len__(self) -> int:
-        return self.size
-
-    def __iter__(self) -> Iterator[Polynomial]:
-        return map(self.entry, range(self.size))
-
-    def __getitem__(self, index: Any) -> Any:
-        chosen = range(self.size)[index]
-        return self.entry(chosen) if isinstance(chosen, int) else as_vector(map(self.entry, chosen))
-
-    def __matmul__(self, other: Any) -> Any:
-        return _dot(self, other) if _is_flat(other) else np.asarray(other).T @ self
-
-    def __rmatmul__(self, other: Any) -> Any:
-        return _dot(self, other) if _is_flat(other) else as_vector(_dot(self, r) for r in other)
-
-    def _entrywise(self, operation: Callable[[Any, Any], Any], other: Any) -> PolynomialVector:
-        others = [other] * self.size if isinstance(other, Polynomial | numbers.Number) else other
-        if len(others) != self.size:
-            raise InputError(f"Vectors of lengths {self.size} and {len(others)} do not match.")
-        return as_vector(map(operation, self, others))
-
-    def __add__(self, other: Any) -> PolynomialVector:
-        return self._entrywise(operator.add, other)
-
-    def __sub__(self, other: Any) -> PolynomialVector:
-        return self._entrywise(operator.sub, other)
-
-    def __rsub__(self, other: Any) -> PolynomialVector:
-        return -self + other
-
-    def __mul__(self, other: Any) -> PolynomialVector:
-        return self._entrywise(operator.mul, other)
-
-    def __truediv__(self, other: Any) -> PolynomialVector:
-        return self._entrywise(operator.truediv, other)
-
-    def __pow__(self, exponent: int) -> PolynomialVector:
-        return self._entrywise(operator.pow, exponent)
-
-    def __neg__(self) -> PolynomialVector:
-        return self * -1
-
-    __radd__, __rmul__ = __add__, __mul__
-
-
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class Variables(PolynomialVector):
     """x itself."""
 
@@ -145,11 +57,16 @@ class Variables(PolynomialVector):
     def coefficients(self) -> Sparse:
         return scipy.sparse.eye_array(self.dimension, self.dimension + 1, format="csr")
 
+    def _dot(self, other: Any) -> Polynomial:
+        if is_symbolic(other) or np.shape(other) != (self.size,):
+            return super()._dot(other)
+        return tensor_polynomial(real_array(other, "The vector").copy())
+
     def __repr__(self) -> str:
         return "x"
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class Lift(PolynomialVector):
     """L(x) = vec(xxᵀ − ‖x‖²I/d)."""
 
@@ -198,7 +115,7 @@ class Lift(PolynomialVector):
         return "L(x)"
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class TensorPower(PolynomialVector):
     """base^⊗exponent, flattened row by row."""
 
@@ -257,37 +174,6 @@ class TensorPower(PolynomialVector):
         return f"{self.base}^(x){self.exponent}"
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Entries(PolynomialVector):
-    """Any list of polynomials."""
-
-    dimension: int
-    entries: tuple[Polynomial, ...]
-
-    @property
-    def degree(self) -> int:
-        return max(p.degree for p in self.entries)
-
-    @property
-    def size(self) -> int:
-        return len(self.entries)
-
-    def entry(self, index: int) -> Polynomial:
-        return self.entries[index]
-
-    def at(self, points: Array) -> Array:
-        return np.array([p(points) for p in self.entries])
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Entries) and self.entries == other.entries
-
-    def __hash__(self) -> int:
-        return hash((self.dimension, self.size))
-
-    def __repr__(self) -> str:
-        return f"({', '.join(map(str, self.entries[:6]))}{', ...' if self.size > 6 else ''})"
-
-
 def variables(d: int) -> Variables:
     """Return x = (x[0], …, x[d − 1]). Its entries take + − · and powers, with numbers too."""
     return Variables(checked_integer("d", d))
@@ -297,7 +183,7 @@ def lift(x: Any) -> Any:
     """Return L(x) = Π(x⊗x) = vec(xxᵀ − ‖x‖²I/d), for variables, a vector, or each column."""
     if isinstance(x, Variables):
         return Lift(x.dimension)
-    if _is_symbolic(x):
+    if is_symbolic(x):
         raise InputError(f"lift takes variables(d) or numbers, but got {x}. Pass x itself.")
     points = column_vectors(x, "x")
     return Lift(len(points)).at(points).reshape(len(points) ** 2, *np.shape(x)[1:])
@@ -305,8 +191,8 @@ def lift(x: Any) -> Any:
 
 def tensor_power(x: Any, t: int) -> Any:
     """Return x^⊗t flattened, for a vector of polynomials, a vector of numbers, or each column."""
-    t = checked_integer("t", t)
-    if not _is_symbolic(x):
+    t = within_degree_limit("t", t)
+    if not is_symbolic(x):
         points = column_vectors(x, "x")
         require_memory(16 * len(points) ** t * points.shape[1], f"The power {t}", "Lower it.")
         return column_powers(points, t).reshape(len(points) ** t, *np.shape(x)[1:])
@@ -320,7 +206,7 @@ def contract(T: ArrayLike, x: Any) -> Any:
     The result is a polynomial if x holds polynomials, and the value at each column otherwise.
     """
     form = tensor_polynomial(symmetric_part(as_tensor(T, least_order=1)))
-    if not _is_symbolic(x):
+    if not is_symbolic(x):
         return form(x)
     vector = as_vector(x)
     if vector.size != form.dimension:
@@ -334,51 +220,10 @@ def contract(T: ArrayLike, x: Any) -> Any:
     return sum(terms, Polynomial(vector.dimension, {}))
 
 
-def as_vector(entries: Iterable[Any] | Polynomial) -> PolynomialVector:
-    """Return a vector as it is, and a polynomial or a list of them as a vector."""
-    if isinstance(entries, PolynomialVector):
-        return entries
-    listed = list(entries) if isinstance(entries, Iterable) else [entries]
-    d = next((p.dimension for p in listed if isinstance(p, Polynomial)), None)
-    if d is None:
-        raise InputError(
-            "Expected a vector of polynomials. Pass x, lift(x), tensor_power(x, t) or a list of "
-            "polynomials."
-        )
-    return Entries(d, tuple(as_polynomial(p, d) for p in listed))
-
-
 def base_and_exponent(vector: PolynomialVector) -> tuple[PolynomialVector, int]:
     return (vector.base, vector.exponent) if isinstance(vector, TensorPower) else (vector, 1)
 
 
-def _is_symbolic(x: Any) -> bool:
-    return isinstance(x, PolynomialVector) or (
-        isinstance(x, list | tuple) and any(isinstance(p, Polynomial) for p in x)
-    )
-
-
-def _is_flat(other: Any) -> bool:
-    return _is_symbolic(other) or np.ndim(other) == 1
-
-
-def _dot(vector: PolynomialVector, other: Any) -> Polynomial:
-    if isinstance(vector, Variables) and not _is_symbolic(other) and len(other) == vector.size:
-        return tensor_polynomial(real_array(other, "The vector").copy())
-    return sum(vector * other, Polynomial(vector.dimension, {}))
-
-
-def _fewest_rows(C: Sparse) -> Sparse:
-    used = np.unique(C.indices)
-    if C.shape[0] <= max(len(used), 1):
-        return C
-    squares, directions = np.linalg.eigh((C[:, used].T @ C[:, used]).toarray())
-    kept = squares > 1e-14 * squares.max(initial=0)
-    R = np.zeros((max(kept.sum(), 1), C.shape[1]))
-    R[: kept.sum(), used] = (directions[:, kept] * np.sqrt(squares[kept])).T
-    return scipy.sparse.csr_array(R)
-
-
 @functools.lru_cache(maxsize=8)
 def _reduced_power(power: TensorPower) -> Sparse:
-    return power._power(power.base.reduced(), _fewest_rows)
+    return power._power(power.base.reduced(), fewest_rows)

@@ -50,7 +50,7 @@ class CvxpyModel:
                 "cvxpy holds no answer: the problem is unsolved or infeasible. "
                 'Call problem.solve(solver="SCS") first.'
             )
-        return self._form.pseudo_expectation(self.moments.value)
+        return self._form.pseudo_expectation(np.asarray(self.moments.value, dtype=float))
 
     def answers(self, **options: Any) -> Iterator[RawAnswer]:
         """Solve with the scaled objective, and yield the answer if the solver gives one."""
@@ -68,6 +68,5 @@ class CvxpyModel:
         constant, *duals = (np.ravel(constraint.dual_value) for constraint in constraints)
         # cvxpy's multiplier of an equality has the opposite sign to ours.
         duals = [-y if cone.is_zero else y for cone, y in zip(self._form.cones, duals, strict=True)]
-        yield RawAnswer(
-            self.moments.value, float(constant[0]), duals, "infeasible" in scaled.status
-        )
+        moments = None if self.moments.value is None else np.asarray(self.moments.value)
+        yield RawAnswer(moments, float(constant[0]), duals, "infeasible" in scaled.status)

@@ -12,7 +12,8 @@ from sosdecomp.model.program import Program
 from sosdecomp.moments import monomials as mono
 from sosdecomp.moments import sphere_basis
 from sosdecomp.moments.polynomial import Polynomial
-from sosdecomp.moments.vectors import Entries, base_and_exponent
+from sosdecomp.moments.vector_algebra import Entries
+from sosdecomp.moments.vectors import base_and_exponent
 
 Bits = NDArray[np.bool_]
 
@@ -39,7 +40,7 @@ def invariant_moments(program: Program, degree: int) -> Bits:
     rest = np.vstack([_odd_exponents(d, mono.monomials(d, n)) for n in (degree, degree - 1)])
     for column, row in pivots.items():
         rest[rest[:, column]] ^= row
-    return ~rest.any(axis=1)
+    return np.count_nonzero(rest, axis=1) == 0
 
 
 def _parities(polynomial: Polynomial) -> Bits:
