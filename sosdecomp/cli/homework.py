@@ -95,7 +95,7 @@ def _start(arguments: argparse.Namespace, exercises: list[homework.Exercise]) ->
     kept = len(exercises) - len(written)
     print(f"Starter files written to {folder}: {len(written)}.", end="")
     print(f" Already there and left alone: {kept}." if kept else "")
-    if written:
+    if written and not arguments.exercises:
         quoted = f'"{folder}"' if " " in str(folder) else folder
         print(f"Write your answer in {written[0]}, then run: sosdecomp homework check {quoted}")
     return 0

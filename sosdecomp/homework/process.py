@@ -54,7 +54,7 @@ class Child:
         self.hit_limit = False
         outcomes: list[Outcome] = []
         deadline = Deadline(_START_SECONDS)
-        while True:
+        while not self._cancelled.is_set():
             try:
                 message = json.loads(self._lines.get(timeout=0.05))
             except queue.Empty:
@@ -76,6 +76,7 @@ class Child:
                 continue
             self.close()
             return [*outcomes, Outcome(problem=problem, called=bool(outcomes))]
+        raise KeyboardInterrupt
 
     def close(self) -> None:
         """End the process and those that it started."""
@@ -111,8 +112,6 @@ class Child:
     def _passed_limit(
         self, process: subprocess.Popen[bytes], task: Task, deadline: Deadline
     ) -> str:
-        if self._cancelled.is_set():
-            raise KeyboardInterrupt
         if deadline.expired:
             return overdue(task)
         with suppress(psutil.Error):
