@@ -1,18 +1,32 @@
-"""The default route: a true law below, and the cheapest proof above."""
+"""The default route: a true law below, and the cheapest proof that meets it above.
+
+A law on the sphere is a pseudo-expectation of every degree, and a proof of one degree holds at
+every higher one. So where the two meet, the program is solved as stated.
+"""
+
+import logging
+from dataclasses import replace
 
 import numpy as np
 
 from sosdecomp.errors import TooLargeError
 from sosdecomp.evidence.certificate import TraceCertificate
-from sosdecomp.evidence.orthonormal import OrthonormalCertificate
 from sosdecomp.evidence.solution import Solution
 from sosdecomp.model.program import Program
-from sosdecomp.moments.pseudo_expectation import PseudoExpectation
+from sosdecomp.moments import sphere_basis
+from sosdecomp.resources import blas_threads_for
 from sosdecomp.sdp.backends import Budget
-from sosdecomp.search.orthonormal import best_orthonormal_set
 from sosdecomp.solve.record import Record
 from sosdecomp.solve.relaxation import solve_relaxation
+from sosdecomp.solve.true_laws import LawRoute
 from sosdecomp.tensors.arrays import Array
+
+logger = logging.getLogger(__name__)
+
+# Sides of moment matrices. Past them a rung takes hours, and a checked result is already in hand.
+LARGEST_FACE, LARGEST_SDP = 5200, 2000
+_SDP_COST = 200  # relative to a proof on a face of the same size
+_LOWER_DEGREE_ITERATIONS = 2500
 
 
 def climb_ladder(
@@ -26,25 +40,49 @@ def climb_ladder(
     record = Record(program, tol)
     for place in program.essential:
         record.offer_certificate(TraceCertificate(place), "the trace of a cap")
-    caps = list(program.essential.values())
-    if (
-        not record.is_closed
-        and set(program.goal.forms) == {3}
-        and len(caps) == 1
-        and caps[0].degree == 2
-    ):
-        U = best_orthonormal_set(
-            program.goal.forms[3].tensor, round(1 / caps[0].bound), rng, start=start
-        )
-        record.offer_pseudo_expectation(
-            PseudoExpectation.from_atoms(U, None, program.degree), "orthonormal atoms"
-        )
-        record.offer_certificate(OrthonormalCertificate(U), "closed form")
+    with blas_threads_for(program.dimension**4):
+        if record.is_closed:
+            return record.solution()
+        route = LawRoute(record, rng, budget.deadline, start)
+        route.orthonormal_set()
+        if record.is_closed or (rungs == 1 and record.is_feasible):
+            return record.solution()
+    remark = _climb(record, route, budget, rungs)
+    return record.solution("" if record.is_closed else remark)
+
+
+def _climb(record: Record, route: LawRoute, budget: Budget, rungs: int) -> str:
+    """Try rungs 2 to 4, cheapest first. Return why the gap may still be open."""
+    program, remark = record.program, ""
+    least, too_large = program.least_degree, "; the next rung is too large"
+    degrees = range(least, program.degree + 1, 2)
+    side = {n: sphere_basis.size(program.dimension, n // 2) for n in degrees}
+    if record.is_feasible and side[least] > LARGEST_FACE:
+        return too_large
+    steps = [(side[n] ** 3, 2, n) for n in degrees[1:]]
+    steps += [(_SDP_COST * side[n] ** 3, 3 if n == least else 4, n) for n in degrees]
     try:
-        for degree in range(program.least_degree, program.degree + 1, 2):
-            if not record.is_closed and rungs > 1:
-                solve_relaxation(record, degree, "scs", budget)
+        for _ in route.laws():
+            if not record.is_closed and rungs >= 2 and side[least] <= LARGEST_FACE:
+                route.prove_on_face(least)
+            if record.is_closed or budget.deadline.expired or rungs == 1:
+                break
+        for _, rung, degree in sorted(steps):
+            if record.is_closed or budget.deadline.expired:
+                break
+            # Rung 2 goes to a higher degree only while that is cheaper than the first SDP.
+            if rung > rungs or (rungs == 2 and side[degree] ** 3 > _SDP_COST * side[least] ** 3):
+                remark = f"; stopped after rung {rungs}"
+            elif record.is_feasible and side[degree] > (LARGEST_FACE if rung == 2 else LARGEST_SDP):
+                remark = too_large
+            elif rung == 2:
+                route.prove_on_face(degree)
+            else:
+                most = budget.iterations if degree == program.degree else _LOWER_DEGREE_ITERATIONS
+                limited = replace(budget, iterations=min(budget.iterations, most))
+                solve_relaxation(record, degree, "scs", limited, f" (rung {rung})")
     except TooLargeError:
-        if record.E is None:
+        if not record.is_feasible:
             raise
-    return record.solution()
+        return too_large
+    return "; stopped by the time limit" if budget.deadline.expired else remark

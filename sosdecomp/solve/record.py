@@ -24,10 +24,14 @@ class Record:
         return self.tol * self.program.objective.scale
 
     @property
+    def is_feasible(self) -> bool:
+        return self.violation <= allowed_violation(self.tol)
+
+    @property
     def is_closed(self) -> bool:
         if self.bound == -math.inf:
             return True
-        if self.violation > allowed_violation(self.tol) or self.bound - self.value > self.slack:
+        if not self.is_feasible or self.bound - self.value > self.slack:
             return False
         # Atoms are feasible to rounding error; moments may still owe a charge for their violation.
         return (

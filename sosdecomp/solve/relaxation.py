@@ -25,13 +25,15 @@ def require_room(program: Program, degree: int, solver: str) -> None:
     )
 
 
-def solve_relaxation(record: Record, degree: int, solver: str, budget: Budget) -> None:
+def solve_relaxation(
+    record: Record, degree: int, solver: str, budget: Budget, label: str = ""
+) -> None:
     """Offer the solver's bounds, and its moments or, below the stated degree, their atoms."""
     program = record.program
     require_room(program, degree, solver)
     form = conic_form(program, degree)
     is_stated = degree == program.degree
-    source = f"{'the stated' if is_stated else 'the'} degree-{degree} SDP ({NAMES[solver]})"
+    source = f"{'the stated' if is_stated else 'the'} degree-{degree} SDP on {NAMES[solver]}{label}"
     for answer in BACKENDS[solver](form, budget):
         record.offer_certificate(form.certificate(answer), source)
         if answer.moments is None:

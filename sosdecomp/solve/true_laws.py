@@ -1,0 +1,141 @@
+"""Rungs 1 and 2: search for a probability law, then prove it optimal without an SDP solver."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from sosdecomp.evidence.gram import GramCertificate
+from sosdecomp.evidence.orthonormal import OrthonormalCertificate
+from sosdecomp.model.constraints import ROUNDING, Constraint, OpnormCap
+from sosdecomp.moments import monomials as mono
+from sosdecomp.moments import sphere_basis
+from sosdecomp.moments.pseudo_expectation import PseudoExpectation
+from sosdecomp.moments.vectors import Lift, Variables, base_and_exponent
+from sosdecomp.resources import Deadline, blas_threads_for, require_memory
+from sosdecomp.search import face
+from sosdecomp.search.laws import Cap, Law, LawSearch
+from sosdecomp.search.orthonormal import best_orthonormal_set
+from sosdecomp.solve.record import Record
+from sosdecomp.tensors.arrays import Array, unit_columns
+
+_LARGEST_EXPANDED_TENSOR = 4e6  # entries of a form or a multiplier that is not dense already
+
+
+class LawRoute:
+    """Searches under one cap and ignores the other constraints; the record checks them all."""
+
+    def __init__(
+        self, record: Record, rng: np.random.Generator, deadline: Deadline, start: Array | None
+    ) -> None:
+        self.record, self.program, self.rng, self.deadline = record, record.program, rng, deadline
+        self.start = None if start is None else unit_columns(start)
+        caps = ((i, _as_cap(c)) for i, c in self.program.essential.items())
+        self.place, self.cap = next(((i, c) for i, c in caps if c), (None, Cap(1.0)))
+        self._proof_data: tuple[Array, Array, float] | None = None
+
+    def orthonormal_set(self) -> None:
+        """Rung 1, for a cubic under a cap on Ẽxxᵀ."""
+        if self.place is None or self.cap.power > 1 or set(self.program.goal.forms) != {3}:
+            return
+        T, k = self.program.goal.forms[3].tensor, math.ceil(1 / self.cap.bound - 1e-9)
+        start = self.start if self.start is not None and self.start.shape[1] >= k else None
+        U = best_orthonormal_set(
+            T,
+            min(k, len(T)),
+            self.rng,
+            start=start,
+            tolerance=self.record.tol / 100,
+            deadline=self.deadline,
+        )
+        law = PseudoExpectation.from_atoms(U, None, self.program.degree)
+        self.record.offer_pseudo_expectation(law, "orthonormal atoms")
+        self.record.offer_certificate(OrthonormalCertificate(U), "the closed form (rung 1)")
+        self.start = U
+
+    def laws(self) -> Iterator[None]:
+        """Offer better and better laws, and pause after each that is worth a proof."""
+        program, record = self.program, self.record
+        if (search := self._search()) is None:
+            return
+        found = self._begin(search)
+        while True:
+            with blas_threads_for(sum(T.size for T in search.forms) * 10):
+                if (law := next(found, None)) is None:
+                    return
+                E = PseudoExpectation.from_atoms(law.points, law.weights, program.degree)
+                # An orthonormal set that is as good is the simpler answer.
+                if record.is_feasible and E(program.goal) < record.value + record.slack / 10:
+                    is_feasible = E(program.goal) > record.value - record.slack
+                else:
+                    is_feasible = record.offer_pseudo_expectation(E, f"{len(law.weights)} atoms")
+                if not is_feasible:
+                    return
+                self._proof_data = search.levelled(law)
+            if law.points.shape[1] == 1:
+                record.offer_certificate(
+                    OrthonormalCertificate(law.points), "the closed form (rung 1)"
+                )
+            yield
+
+    def prove_on_face(self, degree: int) -> None:
+        """Rung 2: the law fixes the bound, the cap's multiplier and the Gram matrix's kernel."""
+        program, record, d = self.program, self.record, self.program.dimension
+        if self._proof_data is None:
+            return
+        zeros, factor, height = self._proof_data
+        scale, side = program.goal.scale, sphere_basis.size(d, degree // 2)
+        constant = scale * (height + self.cap.bound * np.sum(factor**2))
+        constant += program.goal(np.zeros(d))
+        if abs(constant - record.value) > record.slack:
+            return
+        require_memory(face.memory_needed(d, degree), f"A Gram matrix of side {side:,}", "")
+        p = constant * sphere_basis.one(d, degree) - program.goal.sphere_coefficients(degree)
+        multipliers = {}
+        if self.place is not None and factor.size:
+            cap = program.constraints[self.place]
+            assert isinstance(cap, OpnormCap)
+            forms = (mono.from_tensor(f.reshape((d,) * self.cap.power), d) for f in factor.T)
+            root = cap.vector.reduced()[:, : mono.count(d, self.cap.power)] @ np.column_stack(
+                [*forms]
+            )
+            multipliers[self.place] = W = scale * root @ root.T
+            p -= W.ravel() @ cap.block(degree)
+        # Two pools of threads take turns here, so a second core pays only on very large matrices.
+        with blas_threads_for(side**2 * 10):
+            Q, _ = face.gram_on_face(p / scale, degree, zeros, record.tol / 20, self.deadline)
+            certificate = GramCertificate(degree, float(constant), scale * Q, multipliers)
+            record.offer_certificate(certificate, f"a degree-{degree} proof on their face (rung 2)")
+
+    def _search(self) -> LawSearch | None:
+        goal, d = self.program.goal, self.program.dimension
+        forms = {degree: form for degree, form in goal.forms.items() if degree}
+        largest = max([*(n for n in forms if n > 4), 2 * self.cap.power])
+        if not forms or d < 2 or d**largest > _LARGEST_EXPANDED_TENSOR:
+            return None
+        tensors = [form.tensor / goal.scale for form in forms.values()]
+        accuracy = min(max(self.record.tol / 10, 1e-8), 1e-6)
+        return LawSearch(tensors, self.cap, self.rng, accuracy, self.deadline)
+
+    def _begin(self, search: LawSearch) -> Iterator[Law]:
+        d = search.dimension
+        known = np.zeros((d, 0)) if self.start is None else self.start
+        if self.place is None:
+            return search.peaks(known)
+        cap = self.program.constraints[self.place]
+        assert isinstance(cap, OpnormCap) and cap.vector.squared_norm is not None
+        fewest = math.ceil(cap.vector.squared_norm / cap.bound)
+        spare = unit_columns(self.rng.standard_normal((d, max(3 * fewest - known.shape[1], d))))
+        start = np.hstack([known, 0.1 * spare])
+        if cap.room > ROUNDING:
+            return search.capped(start)
+        return search.frames(start) if self.cap.power == 1 else iter(())
+
+
+def _as_cap(constraint: Constraint) -> Cap | None:
+    if not isinstance(constraint, OpnormCap):
+        return None
+    if isinstance(constraint.vector, Lift):
+        return Cap(constraint.bound, 2, traceless=True)
+    base, exponent = base_and_exponent(constraint.vector)
+    return Cap(constraint.bound, exponent) if isinstance(base, Variables) else None
