@@ -18,10 +18,11 @@ from sosdecomp.tensors.arrays import Array
 
 logger = logging.getLogger(__name__)
 
-_MARGINS = (3e-2, 6e-3, 1e-3, 1e-4)  # how deep inside the cone to aim, relative to the mean of p
-_PATIENCE = 8  # steps in which the residual must fall, or the margin is out of reach
+# How deep inside the cone to aim, relative to the mean of p, and the steps in which the residual
+# must fall by a fifth before that depth is taken to be out of reach.
+_STAGES = ((3e-2, 6), (6e-3, 20), (1e-3, 40), (1e-4, 60))
 _MEMORY = 6  # of Anderson acceleration
-_MOST_STEPS = 100  # for each margin
+_MOST_STEPS = 200  # in one stage
 
 
 def memory_needed(d: int, degree: int) -> int:
@@ -36,7 +37,7 @@ def gram_on_face(
     grams, face = _gram_matrices(d, degree), _Face(sphere_basis.values(zeros, degree // 2))
     mean = float(p @ sphere_basis.uniform_moments(d, degree))
     Q = grams.nearest(face.project(np.eye(grams.side)) * (mean / 2), p)
-    for margin in _MARGINS:
+    for margin, patience in _STAGES:
         X, history, residuals, next_try = Q, _Anderson(Q), [], 0
         for step in range(_MOST_STEPS):
             Q = grams.nearest(X, p)
@@ -48,7 +49,7 @@ def gram_on_face(
             move = face.deepen(2 * Q - X, margin * mean) - Q
             residuals.append(float(np.linalg.norm(move)))
             logger.info("Gram matrix of side %d: residual %.1e", len(Q), residuals[-1])
-            is_stalled = step >= _PATIENCE and residuals[-1] > 0.8 * residuals[-_PATIENCE]
+            is_stalled = step >= patience and residuals[-1] > 0.8 * residuals[-patience]
             if deadline.expired or is_stalled or residuals[-1] < slack:
                 break
             X = history.extrapolate(X, move)
