@@ -1,0 +1,58 @@
+"""`sosdecomp lectures`: write the lectures out as notebooks."""
+
+import argparse
+import os
+from importlib.resources import files
+from pathlib import Path
+
+from sosdecomp.errors import InputError
+from sosdecomp.storage import replacing
+
+_KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "folder",
+        metavar="DIR",
+        help="where to write; it is created if need be, and no file in it is ever overwritten",
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    folder = Path(arguments.folder)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"Cannot use {folder} as a folder: {error.strerror}. "
+            "Name a new folder, or one that you can write to."
+        ) from error
+    for lecture in sorted(files("sosdecomp.lectures").iterdir(), key=lambda file: file.name):
+        if lecture.name[0].isdigit() and lecture.name.endswith(".py"):
+            path = (folder / lecture.name).with_suffix(".ipynb")
+            print(_write_unless_present(path, _as_notebook(lecture.read_text(encoding="utf-8"))))
+    print("Open them in JupyterLab, VS Code or Colab.")
+    return 0
+
+
+def _as_notebook(script: str) -> bytes:
+    import jupytext
+
+    notebook = jupytext.reads(script, fmt="py:percent")
+    notebook.metadata = {"kernelspec": _KERNEL}
+    # Cell ids are random by default. Fixed ones let a later run recognise an untouched notebook.
+    for index, cell in enumerate(notebook.cells):
+        cell.id, cell.metadata = f"cell-{index}", {}
+    return f"{jupytext.writes(notebook, fmt='ipynb')}\n".encode()
+
+
+def _write_unless_present(path: Path, content: bytes) -> str:
+    """Return a line that says what was done."""
+    if not os.path.lexists(path):
+        with replacing(path) as stream:
+            stream.write(content)
+        return f"wrote      {path}"
+    if path.is_file() and path.read_bytes() == content:
+        return f"unchanged  {path}"
+    return f"kept       {path} (it differs from the lecture; rename it to get a fresh copy)"
