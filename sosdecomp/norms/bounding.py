@@ -1,0 +1,120 @@
+"""SoS bounds on |⟨S, x^⊗m⟩| over the sphere, which all three norms rest on."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from sosdecomp.errors import InputError, checked_number
+from sosdecomp.evidence.solution import Solution
+from sosdecomp.moments import sphere_basis
+from sosdecomp.moments.polynomial import tensor_polynomial
+from sosdecomp.moments.pseudo_expectation import checked_degree
+from sosdecomp.moments.vectors import variables
+from sosdecomp.programs import SphereProgram
+from sosdecomp.resources import Deadline
+from sosdecomp.search import peaks
+from sosdecomp.tensors.arrays import Array
+
+# The cube of a moment matrix's side that each kind of work gets through in a second. A step is
+# started only if it can finish within the time limit, since a factorisation cannot be interrupted.
+_FACE_RATE, _SDP_RATE, _HIGHER_DEGREE_RATE = 1.3e8, 1.3e7, 3e6
+_MOST_EXTRA_DEGREE = 6
+_SEARCH_WORK = 4e8  # multiplications in one step of all the climbs together
+
+
+@dataclass(frozen=True)
+class Effort:
+    """How far to go for a bound."""
+
+    tol: float
+    degree: int
+    rungs: int
+    deadline: Deadline
+
+    @classmethod
+    def planned(
+        cls, S: Array, tol: float, degree: int | None, time_limit: float | None
+    ) -> "Effort":
+        """Check the options. With no degree given, take the highest that the time allows."""
+        seconds = math.inf
+        if time_limit is not None:
+            seconds = checked_number("time_limit", time_limit, zero_allowed=True)
+        least = S.ndim + S.ndim % 2
+        degrees = range(least, least + _MOST_EXTRA_DEGREE + 1, 2)
+        cost = {n: sphere_basis.size(len(S), n // 2) ** 3 for n in degrees}
+        if degree is None:
+            degree = max([least, *(n for n in degrees if cost[n] <= _HIGHER_DEGREE_RATE * seconds)])
+        elif checked_degree(degree) < least:
+            raise InputError(f"Degree {degree} is too low at order {S.ndim}. Pass {least} or more.")
+        rate = cost[least] / max(seconds, 1e-9)
+        rungs = 4 if rate <= _SDP_RATE else 2 if rate <= _FACE_RATE else 1
+        return cls(checked_number("tol", tol), degree, rungs, Deadline(time_limit))
+
+
+def senses(S: Array) -> tuple[int, ...]:
+    """At odd order, x → −x turns the minimum into the maximum."""
+    return (1,) if S.ndim % 2 else (1, -1)
+
+
+def extreme_program(S: Array, sense: int, degree: int) -> SphereProgram:
+    return SphereProgram(variables(len(S)), degree, tensor_polynomial(S), sense)
+
+
+def random_starts(S: Array, wanted: int, rng: np.random.Generator) -> Array:
+    """Return as many of the wanted starting points as a tensor of this size can afford."""
+    return rng.standard_normal((len(S), min(wanted, max(int(_SEARCH_WORK / S.size), 8))))
+
+
+def highest_points(S: Array, sense: int, starts: Array) -> tuple[Array, float]:
+    """Return the best local maxima of ±S that the starts climb to, best first, and their height."""
+    points, heights = peaks.climb([sense * S], starts)
+    best = np.argsort(-heights)[
+        : np.count_nonzero(heights >= heights.max() - 1e-3 * np.ptp(heights))
+    ]
+    points = points[:, best]
+    return points[:, np.unique(peaks.distinct(points))], float(heights.max())
+
+
+def solve_extremes(
+    S: Array, effort: Effort, rng: np.random.Generator, known: Array | None = None
+) -> tuple[tuple[Solution, ...], Array]:
+    """Bound S from both sides. Return the solutions, larger bound first, and the best points seen.
+
+    `known` holds points near which peaks are expected.
+    """
+    starts = random_starts(S, 30 + 2 * len(S), rng)
+    if known is not None:
+        starts = np.hstack([known, starts])
+    found = {sense: highest_points(S, sense, starts) for sense in senses(S)}
+    solutions: list[Solution] = []
+    for sense in sorted(found, key=lambda sense: -found[sense][1]):
+        program, (points, height) = extreme_program(S, sense, effort.degree), found[sense]
+        # The lower side need not be solved: it only has to stay under the bound of the other.
+        slack = max(0.9 * effort.tol * height, solved_bound(solutions) - height)
+        seconds = effort.deadline.remaining / (len(found) - len(solutions))
+        solutions.append(
+            program.solve(
+                tol=slack / program.objective.scale if slack > 0 else effort.tol,
+                time_limit=seconds if math.isfinite(seconds) else None,
+                rng=rng,
+                rungs=effort.rungs,
+                start=points,
+            )
+        )
+    solutions.sort(key=lambda solution: -solved_bound([solution]))
+    return tuple(solutions), np.hstack([points[:, :1] for points, _ in found.values()])
+
+
+def solved_bound(solutions: Sequence[Solution]) -> float:
+    return max([0.0, *(solution.program.sense * solution.bound for solution in solutions)])
+
+
+def proved_bound(S: Array, solutions: Sequence[Solution]) -> float:
+    """Check the certificates again, on programs built afresh from the symmetric tensor S."""
+    bounds = dict.fromkeys(senses(S), math.inf)
+    for solution in solutions:
+        sense, degree = solution.program.sense, max(solution.program.degree, S.ndim + S.ndim % 2)
+        bounds[sense] = solution.certificate.bound(extreme_program(S, sense, degree))
+    return float(np.max([0.0, *bounds.values()]))

@@ -1,0 +1,91 @@
+"""The spectral norm: a unit vector below, an SoS proof above."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sosdecomp.evidence.gram import positive_factor
+from sosdecomp.evidence.solution import Solution
+from sosdecomp.moments.vectors import variables
+from sosdecomp.norms.bounding import (
+    Effort,
+    highest_points,
+    proved_bound,
+    random_starts,
+    solve_extremes,
+    solved_bound,
+)
+from sosdecomp.norms.interval import NormInterval, given_and_symmetric
+from sosdecomp.resources import blas_threads_for
+from sosdecomp.search import peaks
+from sosdecomp.tensors.arrays import Array, Seed, generator, unit_columns
+from sosdecomp.tensors.symmetric import evaluate, symmetric_part
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class SpectralInterval(NormInterval):
+    """The unit `vector` v has ⟨T, v^⊗m⟩ = lower or, at even order, possibly −lower."""
+
+    kind = "spectral"
+
+    vector: Array
+
+    @property
+    def value(self) -> float:
+        """⟨T, v^⊗m⟩ with its sign: the weight of the rank-one approximation along v."""
+        return float(evaluate(self.tensor, unit_columns(self.vector[:, None]))[0])
+
+    def _proved_bounds(self) -> tuple[float, float]:
+        S = symmetric_part(self.tensor)
+        rest = float(np.linalg.norm(self.tensor - S))
+        return abs(self.value), proved_bound(S, self.solutions) + rest
+
+
+def spectral_norm(
+    T: ArrayLike,
+    *,
+    tol: float = 1e-6,
+    max_degree: int | None = None,
+    time_limit: float | None = 30.0,
+    symmetrize: bool = False,
+    rng: Seed = 0,
+) -> SpectralInterval:
+    """Return a checked interval for the largest absolute value of ⟨T, v^⊗m⟩ over unit vectors v.
+
+    The degree of the proof rises until the interval closes or the budget ends.
+
+    :param tol: the gap, relative to the norm, at which the interval counts as closed.
+    :param max_degree: the last degree to try; by default, the highest that the time allows.
+    :param time_limit: seconds after which the interval is returned open; None for no limit.
+    :param symmetrize: measure the symmetric part. Otherwise a small asymmetry widens the
+        interval, and a large one is refused.
+    """
+    (given, S), rng = given_and_symmetric(T, symmetrize), generator(rng)
+    with blas_threads_for(S.size * len(S)):
+        solutions, points = solve_extremes(S, Effort.planned(S, tol, max_degree, time_limit), rng)
+        points = np.hstack([points, *(_rounded(S, solution, rng) for solution in solutions)])
+        heights = evaluate(S, points)
+        best = np.abs(heights).argmax()
+        vector, height = points[:, [best]], abs(heights[best])
+        polished, (higher,) = peaks.polish([np.sign(heights[best]) * S], vector)
+    if higher >= height * (1 - 1e-14) > 0:
+        vector, height = polished, higher
+    return SpectralInterval(
+        tensor=given,
+        lower=float(height),
+        upper=max(solved_bound(solutions) + float(np.linalg.norm(given - S)), float(height)),
+        tol=tol,
+        solutions=solutions,
+        vector=vector[:, 0],
+    )
+
+
+def _rounded(S: Array, solution: Solution, rng: np.random.Generator) -> Array:
+    """Return the solution's atoms or, if it has none, peaks near its second moment's range."""
+    E = solution.pseudo_expectation
+    if E is None or E.atoms is not None:
+        return np.zeros((len(S), 0)) if E is None or E.atoms is None else E.atoms.points
+    root = positive_factor(E.second_moment(variables(len(S))))
+    starts = root @ random_starts(S, 10 * len(S), rng)[: root.shape[1]]
+    return highest_points(S, solution.program.sense, starts)[0]
