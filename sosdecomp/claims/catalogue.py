@@ -7,13 +7,15 @@ import difflib
 import functools
 import importlib
 import logging
+import math
 import pkgutil
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from sosdecomp.claims.framework import Claim, Result, Trial
+from sosdecomp.claims.comparisons import observed
+from sosdecomp.claims.framework import Claim, Drawing, Evidence, InconclusiveError, Result, Trial
 from sosdecomp.errors import InputError, checked_integer
 from sosdecomp.resources import blas_threads_for, require_memory
 from sosdecomp.tensors.arrays import Seed, generator
@@ -82,16 +84,23 @@ def measure(claims: Sequence[Claim], rng: Seed, size: int | None) -> Iterator[Re
 def _results(claims: Sequence[Claim], run: Trial) -> Iterator[Result]:
     for done, claim in enumerate(claims):
         logging.getLogger(__name__).info("claim %d of %d: %s", done + 1, len(claims), claim.id)
-        with blas_threads_for((run.size or 0) ** 4):
-            evidence = claim.measure(run.named(claim.id))
+        try:
+            with blas_threads_for((run.size or 0) ** 4):
+                evidence = claim.measure(run.named(claim.id))
+        except InconclusiveError as error:
+            evidence = Evidence(checks=[observed(str(error), math.nan)], controls=[])
         yield Result(
             claim=claim,
             seed=run.seed,
             checks=tuple(evidence.checks),
             controls=tuple(evidence.controls),
             observations=tuple(evidence.observations),
-            figure=evidence.figure,
+            figure=evidence.figure and functools.partial(_draw, evidence.figure),
         )
+
+
+def _draw(drawing: Drawing, ax: object = None) -> object:
+    return drawing(ax)
 
 
 def _require_room(claims: Sequence[Claim], size: int) -> None:

@@ -1,6 +1,7 @@
 """A measurement beside its bound, and the rules that say whether it holds.
 
-Every builder takes a short ASCII label, and the sizes of its instance as further keywords.
+Every builder takes a short ASCII label, and the sizes of its instance as further keywords. The
+keyword `on` names the instance.
 """
 
 import math
@@ -62,13 +63,30 @@ class Comparison:
         return f"{bound} (needs {self.unmet})" if self.unmet else bound
 
     @property
+    def allowance_text(self) -> str:
+        """How far chance or rounding may take a measurement, where it is seen past its bound."""
+        if self.outcome != "holds" or not isinstance(self.bound, float):
+            return ""
+        low, high = self.accepted
+        past = {"<=": self.measured > self.bound, ">=": self.measured < self.bound}
+        if _text(self.measured) == _text(self.bound) or not past.get(str(self.relation), True):
+            return ""
+        if self.interval is None:
+            return f"within {min(high - self.bound, self.bound - low):.2g}"
+        limits = {"<=": f"up to {high:.3g}", ">=": f"down to {low:.3g}"}
+        return f"chance allows {limits.get(str(self.relation), f'{low:.3g} to {high:.3g}')}"
+
+    @property
     def sizes_text(self) -> str:
-        return ", ".join(f"{name}={value}" for name, value in self.sizes.items())
+        return ", ".join(
+            str(v) if name == "on" else f"{name}={v}" for name, v in self.sizes.items()
+        )
 
     def __str__(self) -> str:
         sizes = f" ({self.sizes_text})" if self.sizes else ""
-        bound = f", {self.bound_text}" if self.bound_text else ""
-        return f"{self.outcome:<10}{self.label}{sizes}: {self.measured_text}{bound}"
+        numbers = " ".join(filter(None, (self.measured_text, self.bound_text)))
+        allowance = f" ({self.allowance_text})" if self.allowance_text else ""
+        return f"{self.outcome:<10}{self.label}{sizes}: {numbers}{allowance}"
 
     def to_dict(self) -> dict[str, Any]:
         """Return data for strict JSON, in which a number that is not finite is None."""
@@ -172,7 +190,13 @@ def tightest(comparisons: Iterable[Comparison]) -> Comparison:
 
     candidates = list(comparisons)
     worst = min(candidates, key=room)
-    return replace(worst, sizes={**worst.sizes, "cases": len(candidates)})
+    counted = {"cases": len(candidates)} if len(candidates) > 1 else {}
+    return replace(worst, sizes={**worst.sizes, **counted})
+
+
+def tightest_steps(chains: Iterable[Iterable[Comparison]]) -> list[Comparison]:
+    """Given the same chain of comparisons on many instances, return the tightest at each step."""
+    return [tightest(step) for step in zip(*chains, strict=True)]
 
 
 def _compare(

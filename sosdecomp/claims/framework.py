@@ -4,18 +4,19 @@ import inspect
 import zlib
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
 from sosdecomp.claims.comparisons import Comparison, Range
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
 Kind = Literal["identity", "inequality", "probabilistic", "scaling"]
-Drawing = Callable[["Axes"], object]
+Drawing = Callable[..., object]  # takes Matplotlib axes, or None for new ones
 Shared = TypeVar("Shared")
+
+
+class InconclusiveError(Exception):
+    """An instance could not be built. Its claim fails, and the others still run."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -108,7 +109,7 @@ class Result:
     checks: tuple[Comparison, ...]
     controls: tuple[Comparison, ...]
     observations: tuple[Comparison, ...] = ()
-    figure: Drawing | None = field(default=None, repr=False, compare=False)  #: call it with axes
+    figure: Drawing | None = field(default=None, repr=False, compare=False)  #: axes optional
 
     @property
     def id(self) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
 
 from sosdecomp.claims.analysis import (
@@ -48,7 +49,7 @@ class RoundingReport:
     noise_tail: Comparison  #: how often it passes √(2 ln(2n/q)), against q
     success: Comparison  #: how often a plain draw reaches ⟨v,a⟩² ≥ 0.99
     conditioned_success: Comparison  #: the same given γ, against 1 − q
-    figure: Drawing = field(repr=False, compare=False)  #: draws the error against γ on given axes
+    figure: Drawing = field(repr=False, compare=False)  #: draws error against γ; axes optional
 
     @property
     def hypotheses_hold(self) -> bool:
@@ -156,7 +157,10 @@ def rounding_lemma(
             bound = bound.provided(hypothesis.outcome == "holds", need)
         return bound
 
-    chance = (1 - q) * math.erfc(Gamma / math.sqrt(2)) / 2
+    log_chance = math.log(1 - q) + scipy.special.log_ndtr(-Gamma)
+    chance, plainly = math.exp(log_chance), "success rate"
+    if chance == 0 and math.isfinite(log_chance):
+        plainly += f", whose bound is about 1e{log_chance / math.log(10):.0f}"
     beyond = norms > noise_bound(n, q)
     label = f"success rate given gamma = {gamma:.4g}"
     sure = probability_at_least(label, conditioned >= SUCCESS, 1 - q)
@@ -170,7 +174,7 @@ def rounding_lemma(
         signal=given(2, analysis.signal_check()),
         noise=given(3, mean_at_most("mean noise / tau", norms, noise_bound(n))),
         noise_tail=given(3, probability_at_most("share of noise past its tail bound", beyond, q)),
-        success=given(4, probability_at_least("success rate", plain >= SUCCESS, chance)),
+        success=given(4, probability_at_least(plainly, plain >= SUCCESS, chance)),
         conditioned_success=given(4, sure).provided(gamma >= Gamma, "gamma >= Gamma"),
         figure=analysis.figure(q, int(rng.integers(2**32))),
     )

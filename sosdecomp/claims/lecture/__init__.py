@@ -1,3 +1,14 @@
 """The claims of the lecture, one module for each part of its argument."""
 
-PARTS = ()
+from sosdecomp.claims.lecture import (
+    caps,
+    correlation,
+    junk,
+    lifted_correlation,
+    lifting,
+    rounding,
+    signal_and_noise,
+    spectrum,
+)
+
+PARTS = (caps, correlation, signal_and_noise, rounding, lifting, spectrum, junk, lifted_correlation)

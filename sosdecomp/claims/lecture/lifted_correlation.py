@@ -1,0 +1,267 @@
+"""The lifted optimum correlates with the components."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from sosdecomp import plots
+from sosdecomp.claims.analysis import SUCCESS, Analysis
+from sosdecomp.claims.comparisons import (
+    Comparison,
+    at_least,
+    at_most,
+    equal,
+    observed,
+    tightest,
+    tightest_steps,
+    within,
+)
+from sosdecomp.claims.framework import Evidence, Trial, claim
+from sosdecomp.claims.lecture.formulas import (
+    critical_rank,
+    cubic_junk_norm,
+    junk_norm,
+    lifted_square,
+)
+from sosdecomp.claims.lecture.instances import (
+    Instance,
+    atomic_laws,
+    lifted_sdps,
+    motzkin,
+    planted,
+    point_mass,
+    random_columns,
+    slack,
+    tensor_memory,
+)
+from sosdecomp.claims.lecture.rounding import Q, conditioned_success
+from sosdecomp.moments.vectors import lift
+from sosdecomp.recovery.rounding import jennrich, unlift
+from sosdecomp.tensors.arrays import Array, unit_columns
+from sosdecomp.tensors.planted import match, random_orthonormal, regular_simplex
+
+_DRAWS = 3000
+
+
+def _large_planted(rng: np.random.Generator, d: int) -> Instance:
+    return planted(random_columns(rng, d, critical_rank(d)))
+
+
+def _nearly_orthonormal(rng: np.random.Generator) -> Instance:
+    """Return a planted law whose junk matrices are small enough to stand in for the junk terms."""
+    U = random_orthonormal(10, 10, rng) + 0.02 * random_columns(rng, 10, 10)
+    return planted(unit_columns(U), "nearly orthonormal")
+
+
+def _with_random_components(cases: list[Instance], rng: np.random.Generator) -> list[Instance]:
+    """Measure each against 2d unit vectors: its own basis, and as many random ones."""
+    return [replace(c, U=np.hstack([c.U, random_columns(rng, c.d, c.d)])) for c in cases]
+
+
+@claim("baby-claim", "The fourth powers sum to about 1", "inequality", memory=tensor_memory)
+def baby_claim(trial: Trial) -> Evidence:
+    r"""For any unit $u_i$ and any $\tilde{E}$ of degree at least 4, $c_3^2 - \|J\| \le c_3^2 - j_2
+    \le c_4 \le (\sqrt{s\Lambda} + \sqrt{k}/d)^2$. For random $u_i$ and $k \ll d^{1.5}$, both ends
+    tend to $1$ at the optimum."""
+
+    def chain(case: Instance) -> tuple[Comparison, Comparison]:
+        c3, c4, d = case.powers(3).sum(), case.powers(4).sum(), case.d
+        top = (math.sqrt(lifted_square(d) * case.slack) + math.sqrt(case.k) / d) ** 2
+        return (
+            at_least(
+                "c_4 against c_3^2 - j_2", c4, c3**2 - case.junk(2), case.tolerance, **case.sizes
+            ),
+            at_most("c_4 against its ceiling", c4, top, case.tolerance, **case.sizes),
+        )
+
+    groups: list[Sequence[Instance]] = [
+        lifted_sdps(trial),
+        _with_random_components([trial.shared(motzkin)], trial.rng),
+        _with_random_components(atomic_laws(trial), trial.rng),
+        [trial.shared(_large_planted, *trial.dimensions(100))],
+    ]
+    steps = [step for group in groups for step in tightest_steps(map(chain, group))]
+    near = trial.shared(_nearly_orthonormal)
+    floor = near.powers(3).sum() ** 2 - junk_norm(near.U)
+    with_norm = at_least("c_4 against c_3^2 - ||J||", near.powers(4).sum(), floor, **near.sizes)
+    return Evidence(
+        checks=[
+            *steps,
+            with_norm.provided(floor > 0, "c_3^2 > ||J||"),
+        ],
+        controls=chain(point_mass([2, 0, 0], np.eye(3))),
+    )
+
+
+@claim(
+    "main-claim",
+    "The lifted fourth powers sum to about 1",
+    "inequality",
+    "scaling",
+    memory=tensor_memory,
+)
+def main_claim(trial: Trial) -> Evidence:
+    r"""Let $z_i = \langle L(u_i), L(x)\rangle$ and $F = \tilde{E} \sum_i z_i^4$, for unit $u_i$ and
+    degree at least 8. Put $b_4 = c_3^2 - j_2$ and $b_6 = b_4^2 - 3b_4/d - j_3 - k/d^3$. If $b_4 \ge
+    1.5/d$ and $b_6 \ge 0$, then $F \ge b_6^2/(s\Lambda)$. The norms $\|J\|$ and $\|J_3\|$ may stand
+    for $j_2$ and $j_3$. Measured for $d = 20, 40$ and $k = d, d^{1.5}$: the median of $\|J_3\|\,
+    d^{1.5}/k$ lies in $[3, 10]$. At that rate the bound tends to $1$ for $k \ll d^{1.5}$."""
+
+    def bound(case: Instance, by_norms: bool = False) -> Comparison:
+        d, k, U = case.d, case.k, case.U
+        j2, j3 = (junk_norm(U), cubic_junk_norm(U)) if by_norms else (case.junk(2), case.junk(3))
+        b4 = case.powers(3).sum() ** 2 - j2
+        b6 = b4**2 - 3 * b4 / d - j3 - k / d**3
+        label, floor = (
+            "F, by the norms" if by_norms else "F",
+            b6**2 / (lifted_square(d) * case.slack),
+        )
+        comparison = at_least(
+            label, case.lifted_powers(4).sum(), floor, case.tolerance, **case.sizes
+        )
+        return comparison.provided(b4 >= 1.5 / d, "b_4 >= 1.5/d").provided(b6 >= 0, "b_6 >= 0")
+
+    def proof(case: Instance) -> Iterator[Comparison]:
+        d, k, allowance, sizes = case.d, case.k, case.tolerance, case.sizes
+        c2, c3, c4, c6 = (case.powers(p).sum() for p in (2, 3, 4, 6))
+        z2, z3, F = (case.lifted_powers(p).sum() for p in (2, 3, 4))
+        expanded = c6 - 3 * c4 / d + 3 * c2 / d**2 - k / d**3
+        yield at_least("(a) c_4 against b_4", c4, c3**2 - case.junk(2), allowance, **sizes)
+        yield at_least("(b) c_6 against c_4^2 - j_3", c6, c4**2 - case.junk(3), allowance, **sizes)
+        yield equal("(c) E~ sum z^3, expanded", z3, expanded, allowance, **sizes)
+        yield at_most("(d) its square against F E~ sum z^2", z3**2, F * z2, allowance, **sizes)
+        top = lifted_square(d) * case.slack
+        yield at_most("(e) E~ sum z^2 against s Lambda", z2, top, allowance, **sizes)
+
+    def band(d: int, k: int) -> Comparison:
+        norms = [cubic_junk_norm(random_columns(trial.rng, d, k)) for _ in range(15)]
+        return within("median ||J_3|| d^1.5 / k", np.median(norms) * d**1.5 / k, 3, 10, d=d, k=k)
+
+    groups: list[Sequence[Instance]] = [
+        lifted_sdps(trial),
+        _with_random_components(atomic_laws(trial), trial.rng),
+    ]
+    steps = [step for group in groups for step in tightest_steps(map(proof, group))]
+    small = [bound(case) for case in lifted_sdps(trial)]  # too small, mostly, for the conditions
+    return Evidence(
+        checks=[
+            bound(trial.shared(_large_planted, *trial.dimensions(100))),
+            bound(planted(random_orthonormal(20, 20, trial.rng), "orthonormal")),
+            bound(trial.shared(_nearly_orthonormal), by_norms=True),
+            *(comparison for comparison in small if not comparison.unmet),
+            *steps,
+            *(band(d, k) for d in (20, 40) for k in (d, critical_rank(d))),
+        ],
+        controls=[bound(point_mass(2 * np.eye(20)[0], np.eye(20)))],
+        observations=[comparison for comparison in small if comparison.unmet],
+    )
+
+
+@claim(
+    "lifted-recovery",
+    "Lifted rounding finds the components",
+    "inequality",
+    "probabilistic",
+    memory=tensor_memory,
+)
+def lifted_recovery(trial: Trial) -> Evidence:
+    r"""In the lifted program the normalised lift of $u_i$ has deficit $\varepsilon_i = 1 -
+    k\tilde{E} z_i^4/(\kappa s^3) \ge 0$. Their mean is $\bar{\varepsilon} = 1 - F/(\kappa s^3)$,
+    and at most $\bar{\varepsilon} k/\theta$ of them exceed $\theta$. Where $\sqrt{\varepsilon_i}
+    \lt 0.099$, the rounding lemma applies with $n = D$, and each success un-lifts to $\langle
+    \hat{u}, u_i\rangle^2 \ge 0.979$. A regular simplex meets that condition from $d = 102$. Random
+    components at $k = d^{1.5}$ do not at any size within reach, so their recovery is only
+    observed."""
+    (d,) = trial.dimensions(200)
+    large = _under_own_cap(regular_simplex(d), "simplex")
+    analysis = _analysis(large)
+    rate, found = conditioned_success(analysis, trial.rng, 60, False, **large.sizes)
+    successes = analysis.basis @ found[:, analysis.overlaps(found) >= SUCCESS][:, :10]
+    worst = min(((u @ large.U[:, 0]) ** 2 for u in _unlifted(successes, d)), default=0)
+    unlifted = at_least("worst success, un-lifted", worst, 0.979, **large.sizes)
+    checks = [rate, unlifted.provided(not rate.unmet, "sqrt(deficit) < 0.099")]
+    checks += tightest_steps(map(_deficits, lifted_sdps(trial)))
+
+    observations = [
+        observed("deficit", analysis.deficit, **large.sizes),
+        observed("threshold Gamma", analysis.threshold(Q), **large.sizes),
+    ]
+    for case in lifted_sdps(trial):
+        scores = match(case.U, jennrich(case.E, lifted=True, tensor=case.T, rng=trial.rng))
+        if case.name.startswith("simplex"):
+            checks.append(
+                at_least(
+                    "worst component that jennrich returns", scores.min(), SUCCESS, **case.sizes
+                )
+            )
+        else:
+            observations.append(
+                observed("share that jennrich returns", np.mean(scores >= SUCCESS), **case.sizes)
+            )
+
+    random = _under_own_cap(random_columns(trial.rng, 20, 89), "planted")
+    stages = _best_overlaps(random, trial.rng)
+    for stage, best in stages.items():
+        observations.append(
+            observed(f"share found {stage}", np.mean(best >= SUCCESS), **random.sizes, draws=_DRAWS)
+        )
+
+    simplex = _under_own_cap(regular_simplex(200), "one point") if trial.size else large
+    cosine = math.sqrt(
+        1 / 200 + lifted_square(200) / simplex.k**0.25
+    )  # so that the deficit is 0.005
+    u, other = np.linalg.qr(simplex.U[:, :2]).Q.T
+    broken = replace(
+        point_mass(cosine * u + math.sqrt(1 - cosine**2) * other, simplex.U), cap=simplex.cap
+    )
+    return Evidence(
+        checks=checks,
+        controls=[conditioned_success(_analysis(broken), trial.rng, 60, False, **broken.sizes)[0]],
+        observations=observations,
+        figure=partial(plots.best_overlaps, stages),
+    )
+
+
+def _under_own_cap(U: Array, name: str) -> Instance:
+    """Return the planted law with κ = Λ."""
+    return replace(planted(U, name), cap=slack(U) / U.shape[1])
+
+
+def _analysis(case: Instance, index: int = 0) -> Analysis:
+    return Analysis(case.E, unit_columns(lift(case.U[:, index])), case.cap, lifted=True)
+
+
+def _unlifted(vectors: Array, d: int) -> list[Array]:
+    return [unlift(v.reshape(d, d)) for v in vectors.T]
+
+
+def _deficits(case: Instance) -> Iterator[Comparison]:
+    """Compare the deficits that rounding sees with their formula, and count the large ones."""
+    allowance, sizes = case.tolerance, case.sizes
+    deficits = np.array([_analysis(case, i).deficit for i in range(case.k)])
+    mean = 1 - case.lifted_powers(4).sum() / (case.k * case.cap * lifted_square(case.d) ** 3)
+    yield at_least("least deficit", deficits.min(), 0, allowance, **sizes)
+    yield equal("mean deficit against its formula", deficits.mean(), mean, allowance, **sizes)
+    yield tightest(
+        at_most(
+            "deficits above theta",
+            np.sum(deficits > theta),
+            mean * case.k / theta,
+            allowance,
+            **sizes,
+        )
+        for theta in np.linspace(0.05, 0.95, 19)
+    )
+
+
+def _best_overlaps(case: Instance, rng: np.random.Generator) -> dict[str, Array]:
+    """Round plain draws, and return each component's best overlap with one of them."""
+    analysis = _analysis(case)
+    found = analysis.basis @ analysis.eigenvectors(rng, _DRAWS)
+    return {
+        "before un-lifting": np.max((found.T @ unit_columns(lift(case.U))) ** 2, axis=0),
+        "after un-lifting": np.max((np.array(_unlifted(found, case.d)) @ case.U) ** 2, axis=0),
+    }

@@ -1,0 +1,205 @@
+"""Overcomplete components and the lift."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+
+from sosdecomp import plots
+from sosdecomp.claims.comparisons import (
+    Comparison,
+    at_least,
+    at_most,
+    equal,
+    mean_is,
+    observed,
+    tightest_steps,
+)
+from sosdecomp.claims.framework import Evidence, Trial, claim
+from sosdecomp.claims.lecture.formulas import (
+    critical_rank,
+    lifted_dimension,
+    lifted_square,
+    overlap_moment,
+)
+from sosdecomp.claims.lecture.instances import (
+    folded_columns,
+    law,
+    planted,
+    random_columns,
+    refutation,
+    slack,
+    tensor_memory,
+)
+from sosdecomp.moments.pseudo_expectation import PseudoExpectation
+from sosdecomp.moments.vectors import lift, tensor_power, variables
+from sosdecomp.programs import orthogonal_program
+from sosdecomp.recovery.rounding import traceless_basis
+from sosdecomp.tensors.arrays import Array
+from sosdecomp.tensors.planted import planted_overcomplete, regular_simplex
+
+
+@claim(
+    "overcomplete-fourth-moment",
+    "A component's mass is about 1/k",
+    "probabilistic",
+    memory=tensor_memory,
+)
+def overcomplete_fourth_moment(trial: Trial) -> Evidence:
+    r"""Let $u_1, \ldots, u_k$ be independent and uniform on the sphere, and let $m_p$ be the mean
+    of $\langle u_1, u_2\rangle^p$. Under the planted law, $k\tilde{E}\langle u_1, x\rangle^4$ has
+    mean $1 + (k - 1)m_4$ and variance $(k - 1)(m_8 - m_4^2)$, where $m_4 = 3/(d(d + 2))$."""
+
+    def sample(columns: Callable[..., Array], d: int, draws: int) -> tuple[Array, list[Comparison]]:
+        k, m4 = critical_rank(d), overlap_moment(d, 4)
+        matrices = (columns(trial.rng, d, k) for _ in range(draws))
+        values = np.array([k * planted(U).mean(partial(_fourth_power, U[:, 0])) for U in matrices])
+        mean, variance = 1 + (k - 1) * m4, (k - 1) * (overlap_moment(d, 8) - m4**2)
+        sizes = {"on": "random U" if columns is random_columns else "folded U", "d": d, "k": k}
+        return values, [
+            mean_is("mean of k E~ <u_1,x>^4", values, mean, **sizes),
+            mean_is("its variance", (values - mean) ** 2, variance, **sizes),
+        ]
+
+    (d,) = trial.dimensions(20)
+    values, checks = sample(random_columns, d, 2000)
+    mean = 1 + (critical_rank(d) - 1) * overlap_moment(d, 4)
+    return Evidence(
+        checks=checks,
+        controls=sample(folded_columns, 20, 200)[1][:1],
+        figure=partial(plots.fourth_moments, values, mean),
+    )
+
+
+def _fourth_power(u: Array, x: Array) -> Array:
+    return (u @ x) ** 4
+
+
+@claim(
+    "overcomplete-obstruction", "Why the argument needs a lift", "inequality", memory=tensor_memory
+)
+def overcomplete_obstruction(trial: Trial) -> Evidence:
+    r"""A cap on $X_1$ can never be below $1/d$, so $\tau = 1/k$ is infeasible once $k \gt d$.
+    Without a lift, $u_i$ therefore has deficit at least $1 - d\,\tilde{E}\langle u_i, x\rangle^4$,
+    which is near $1 - d/k$ under the planted law."""
+    (d,) = trial.dimensions(100)
+    case, x = planted(random_columns(trial.rng, d, critical_rank(d))), variables(d)
+    norm, mass = case.E.opnorm(x), case.powers(4).mean()
+    T, _ = planted_overcomplete(3, 4, rng=trial.rng)
+    shrunk = law(0.2 * case.U).opnorm(x)
+    return Evidence(
+        checks=[
+            at_least("||X_1||", norm, 1 / d, **case.sizes),
+            at_least("mean deficit", 1 - mass / norm, 1 - d * mass, **case.sizes),
+            refutation(orthogonal_program(T, 3, cap=1 / 4), "the cap 1/4"),
+        ],
+        controls=[at_least("||X_1|| with atoms of length 0.2", shrunk, 1 / d, **case.sizes)],
+    )
+
+
+@claim("lift-geometry", "The geometry of the lift", "identity", memory=lambda d: 96 * d**4)
+def lift_geometry(trial: Trial) -> Evidence:
+    r"""The lift is $L(x) = \Pi(x \otimes x) = \mathrm{vec}(xx^\top - \|x\|^2 I/d)$. The matrix
+    $\Pi$ is an orthogonal projector of rank $D = (d - 1)(d + 2)/2$ that sends $\varphi =
+    \mathrm{vec}(I)/\sqrt{d}$ to zero. Unit vectors have $\langle L(x), L(x')\rangle = \langle x,
+    x'\rangle^2 - 1/d$, so $\|L(x)\|^2 = s = 1 - 1/d$."""
+
+    def inner_products(X: Array) -> Comparison:
+        error = lift(X).T @ lift(X) - (X.T @ X) ** 2 + 1 / len(X)
+        return equal("error in <L(x), L(x')>", np.abs(error).max(), 0, d=len(X))
+
+    def identities(d: int) -> Iterator[Comparison]:
+        # Π is read from the library's lift, by polarisation.
+        first, second = np.repeat(np.eye(d), d, axis=1), np.tile(np.eye(d), d)
+        P = (lift(first + second) - lift(first - second)) / 4
+        X, Q, L = random_columns(trial.rng, d, 20), traceless_basis(d), lift(variables(d))
+        yield equal("tr Pi", np.trace(P), lifted_dimension(d), d=d)
+        yield inner_products(X)
+        for label, residual in {
+            "Pi - Pi'": P - P.T,
+            "Pi^2 - Pi": P @ P - P,
+            "Pi phi": P @ np.eye(d).ravel() / math.sqrt(d),
+            "Pi against the basis that rounding uses": P - Q @ Q.T,
+            "L(x) against its polynomials": lift(X) - np.array([entry(X) for entry in L]),
+        }.items():
+            yield equal(label, np.abs(residual).max(), 0, d=d)
+
+    length = np.sum(lift(2 * np.eye(4)[0]) ** 2)
+    return Evidence(
+        checks=tightest_steps(map(identities, trial.dimensions(*range(12, 1, -1)))),
+        controls=[equal("||L(x)||^2 at x = 2 e_1", length, lifted_square(4), d=4)],
+    )
+
+
+@claim("lift-isotropy", "The lift of a uniform vector is isotropic", "identity")
+def lift_isotropy(trial: Trial) -> Evidence:
+    r"""For $u$ uniform on the sphere, $L(u)$ has mean zero and second moment $(s/D)\Pi$, where $s/D
+    = 2/(d(d + 2))$."""
+    d, draws = 6, 200_000
+    Q, variance = traceless_basis(d), lifted_square(d) / lifted_dimension(d)
+
+    def error(E: PseudoExpectation) -> float:
+        difference = E.second_moment(lift(variables(d))) / variance - Q @ Q.T
+        return float(np.linalg.norm(difference, 2))
+
+    U = random_columns(trial.rng, d, draws)
+    cube = np.array(list(itertools.product((-1, 1), repeat=d))).T / math.sqrt(d)
+    label, typical = "error of the second moment, over s/D", math.sqrt(lifted_square(d) / draws)
+    return Evidence(
+        checks=[
+            at_most(label, error(law(U)), 0.1, on="a sample", d=d, draws=draws),
+            equal(label, error(PseudoExpectation.uniform(d, 4)), 0, on="exact moments", d=d),
+            at_most(
+                "norm of the mean",
+                np.linalg.norm(lift(U).mean(axis=1)),
+                3 * typical,
+                d=d,
+                draws=draws,
+            ),
+        ],
+        controls=[at_most(label, error(law(cube)), 0.1, on="corners of a cube", d=d)],
+    )
+
+
+@claim(
+    "bad-direction",
+    "The direction that the projection removes",
+    "identity",
+    "inequality",
+    memory=tensor_memory,
+)
+def bad_direction(trial: Trial) -> Evidence:
+    r"""Without the projection, $K = \sum_i (u_i \otimes u_i)(u_i \otimes u_i)^\top$ has
+    $\varphi^\top K\varphi = k/d$. Hence $k/d \le \|K\| \le k/d + \Lambda$, where $\Lambda =
+    \|\sum_i L(u_i) L(u_i)^\top\|$. The vector $\varphi$ is an eigenvector when $UU^\top = (k/d)I$,
+    as for a regular simplex."""
+
+    def times_phi(U: Array) -> tuple[Array, Array]:
+        d, k = U.shape
+        phi = np.eye(d).ravel() / math.sqrt(d)
+        return phi, k * law(U).second_moment(tensor_power(variables(d), 2)) @ phi
+
+    def quadratic_form(U: Array, label: str) -> Comparison:
+        d, k = U.shape
+        return equal(label, np.dot(*times_phi(U)), k / d, d=d, k=k)
+
+    (d,) = trial.dimensions(100)
+    k = critical_rank(d)
+    U, small = random_columns(trial.rng, d, k), random_columns(trial.rng, 10, 32)
+    norm, Lambda = k * law(U).opnorm(tensor_power(variables(d), 2)), slack(U)
+    phi, image = times_phi(regular_simplex(10))
+    return Evidence(
+        checks=[
+            at_least("||K|| against k/d", norm, k / d, d=d, k=k),
+            at_most("||K|| against k/d + Lambda", norm, k / d + Lambda, d=d, k=k),
+            quadratic_form(small, "phi' K phi"),
+            equal(
+                "||K phi - (k/d) phi||", np.linalg.norm(image - 1.1 * phi), 0, on="simplex", d=10
+            ),
+        ],
+        controls=[quadratic_form(2 * small, "phi' K phi with columns of length 2")],
+        observations=[observed("Lambda", Lambda, d=d, k=k)],
+        figure=partial(plots.lifted_spectrum, U),
+    )
