@@ -42,11 +42,6 @@ def save_v73(path, write):
         stream.write(b"MATLAB 7.0 MAT-file".ljust(124) + b"\x00\x02IM")
 
 
-def put(group, name, array, matlab_class="double"):
-    group[name] = np.asarray(array).T
-    group[name].attrs["MATLAB_class"] = np.bytes_(matlab_class)
-
-
 def test_all_13_samples_hold_the_same_tensor():
     assert len(SAMPLES) == 13
     for path in SAMPLES:
@@ -114,7 +109,12 @@ def test_files_that_matlab_itself_wrote():
         np.testing.assert_array_equal(load_tensor(path), SKEW.reshape(4, 3, 2).T)
 
 
-def test_matlab_73_arrays_and_objects(tmp_path):
+@pytest.mark.parametrize("string", [np.bytes_, str], ids=["as MATLAB", "as a script"])
+def test_matlab_73_arrays_and_objects(tmp_path, string):
+    def put(file, name, array, matlab_class="double"):
+        file[name] = np.asarray(array).T
+        file[name].attrs["MATLAB_class"] = string(matlab_class)
+
     def write(file):
         put(file, "A", SKEW)
         put(file, "Z", np.zeros((2, 2, 2), [("real", float), ("imag", float)]))
@@ -124,7 +124,7 @@ def test_matlab_73_arrays_and_objects(tmp_path):
         put(file, "K/lambda", [[2.0], [-1.0]])
         references = [[file[f"#refs#/{axis}"].ref] for axis in range(3)]
         put(file, "K/u", np.array(references, h5py.ref_dtype), "cell")
-        file["K"].attrs["MATLAB_class"] = np.bytes_("ktensor")
+        file["K"].attrs["MATLAB_class"] = string("ktensor")
 
     save_v73(path := tmp_path / "t.mat", write)
     np.testing.assert_array_equal(load_tensor(path, "A"), SKEW)
@@ -134,6 +134,20 @@ def test_matlab_73_arrays_and_objects(tmp_path):
         load_tensor(path, "Z")
     with pytest.raises(InputError, match=r"'A' \(2 x 3 x 4\), 'K' \(ktensor\), 'Z'"):
         load_tensor(path)
+
+
+def test_a_damaged_string_heap_is_never_read(tmp_path):
+    """Reading this attribute would send HDF5 into an endless loop."""
+
+    def write(file):
+        file["T"] = SKEW.T
+        file["T"].attrs["MATLAB_class"] = "double"
+
+    save_v73(path := tmp_path / "t.mat", write)
+    content = bytearray(path.read_bytes())
+    content[content.index(b"GCOL") + 24] = 0
+    path.write_bytes(content)
+    np.testing.assert_array_equal(load_tensor(path), SKEW)
 
 
 @pytest.mark.parametrize("name", ["t.npz", "t.mat"])

@@ -103,7 +103,7 @@ def _shape(entries: Entries, base: int, dimension: int | None, short: bool) -> t
         return shape
     shape = tuple(int(largest) + 1 - base for largest in raw.max(axis=1))
     # Only a list of every entry shows that the sides differ; any other may have left out zeros.
-    if short or math.prod(shape) > len(entries.values):
+    if short or min(shape) == 1 or math.prod(shape) > len(entries.values):
         shape = (max(shape),) * len(shape)
     try:
         require_dense(shape, "The tensor")

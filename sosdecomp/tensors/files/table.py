@@ -17,8 +17,10 @@ _SEPARATORS = (";", "\t", "|", ",", None)  # None is any run of blanks
 _NUMBER = re.compile(r"[-+\u2212]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?")
 _VALUE_NAMES = re.compile(r"values?|vals?|v|entry|coef\w*")
 _INDEX_NAMES = re.compile(r"[a-z]|(?:[a-z]|index|idx|mode|dim|axis|subs?)[ _]?(?:\d+|[ijklmn])")
+_SIZES = re.compile(r"\d ?[x\u00d7] ?\d+ ?[x\u00d7] ?\d")
 _ROW_LABELS = ("", "unnamed: 0", "#", "id", "no", "no.")
 _TITLE_LINES = 1000
+_WIDEST = 100  # columns; the indices, the value, and room for others
 _BLOCK = 2**17  # characters parsed at once; an odd line slows down only its own block
 
 
@@ -167,28 +169,36 @@ def _starts_data(cells: list[str], separator: str | None) -> bool:
 
 
 def _header(above: list[tuple[int, str]], row: list[str], separator: str | None) -> list[str]:
-    """Return the column names, if a line above has them. A spoilt entry is never a title."""
-    header = []
+    """Return the nearest line above that names the columns, or else one that may name them."""
+    header: list[str] = []
     filled = _filled(row)
-    for line, text in above:
+    for line, text in reversed(above):
         cells = _cells(text, separator)
-        words = [cell for cell in cells if cell]
-        numbers = _count_numbers(words)
-        if numbers >= 2 and (len(words) == len(filled) or _count_numbers(words[:1])):
+        named = _filled(cells)
+        words = [cells[column] for column in named]
+        # A spoilt first entry must not pass for a title.
+        like_entry = len(words) == len(filled) or _count_numbers(words[:1])
+        if like_entry and _count_numbers(words) >= 2 and not _SIZES.search(text):
             raise InputError(
                 f"On line {line}, {quoted(text.strip())} is neither a title nor a whole row of "
                 "indices and a value. Correct the line, or start it with # if it is a title."
             )
-        named = _filled(cells)
-        if len(named) >= 3 and (separator or all(map(_is_column_name, words))):
-            if set(filled) - {0} <= set(named):
-                header = max(cells, header, key=lambda row: sum(map(_is_column_name, row)))
-            elif all(map(_is_column_name, words)):
-                raise InputError(
-                    f"On line {line}, the header names {len(named)} columns, but the first row "
-                    f"fills {len(filled)}. Name every column; if the numbers have decimal commas, "
-                    "separate the columns with semicolons."
-                )
+        known = sum(map(_is_column_name, words))
+        if len(words) < 3 or (not separator and known < len(words)):
+            continue
+        reaches_value = named[-1] < len(row) or any(
+            _VALUE_NAMES.fullmatch(cell.lower()) for cell in cells[: len(row)]
+        )
+        if set(filled) <= {0, *named} and reaches_value:
+            if known >= 2:
+                return cells
+            header = header or cells
+        elif known == len(words):
+            raise InputError(
+                f"On line {line}, the header names {len(named)} columns, but the first row "
+                f"fills {len(filled)}. Name every column; if the numbers have decimal commas, "
+                "separate the columns with semicolons."
+            )
     return header
 
 
@@ -211,6 +221,11 @@ def _refuse_column_numbers(
 
 def _layout(separator: str | None, row: list[str], header: list[str], line: int) -> Layout:
     """Without names, the filled columns are the indices in order and then the value."""
+    if any(row[_WIDEST:]) or any(header[_WIDEST:]):
+        raise InputError(
+            f"On line {line}, the table has more than {_WIDEST} columns. "
+            "Write one entry on each line: its indices, then its value."
+        )
     names = {column: name.lower() for column, name in enumerate(header) if name}
     ignored = [0] if header and row[0] and header[0].lower() in _ROW_LABELS else []
     if not any(map(_is_column_name, header)):  # then it may be a title with commas in it
@@ -234,7 +249,7 @@ def _layout(separator: str | None, row: list[str], header: list[str], line: int)
         indices.sort(key=names.__getitem__)
     elif all(re.fullmatch(r"\D+\d", names[column]) for column in indices):  # mode1, mode2
         indices.sort(key=lambda column: names[column][-1])
-    width = max(len(row), len(header))
+    width = min(max(len(row), len(header)), _WIDEST)
     return Layout(
         separator, width, (*indices, value), tuple(ignored), tuple(header), f"line {line}"
     )

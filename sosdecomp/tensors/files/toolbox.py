@@ -15,7 +15,13 @@ from sosdecomp.tensors.files.coordinates import Conventions, Entries, fill_symme
 from sosdecomp.tensors.files.table import Layout, read_rows
 from sosdecomp.tensors.files.text import quoted
 
-CLASSES = ("tensor", "sptensor", "ktensor", "symtensor", "symktensor")
+CLASSES = {
+    "tensor": {"data", "size"},
+    "sptensor": {"subs", "vals", "size"},
+    "ktensor": {"lambda", "u"},
+    "symtensor": {"val", "m", "n"},
+    "symktensor": {"lambda", "u", "m"},
+}
 
 # The line with the order tells the class word from a title above a table.
 _TEXT_START = re.compile(r"^[ \t]*((?:sp|k)?tensor|matrix)[ \t]*\n(?=\s*\d+[ \t]*$)", re.I | re.M)
