@@ -4,6 +4,7 @@ import base64
 import io
 import itertools
 import logging
+import re
 from collections import Counter
 from collections.abc import Iterable
 from importlib import metadata, resources
@@ -19,6 +20,17 @@ from sosdecomp.storage import FilePath, replacing
 
 PAGE_NAME = "index.html"
 _SIGNATURE = b'<meta name="generator" content="sosdecomp claims">'
+_SYMBOLS = {"<=": "≤", ">=": "≥", "||": "‖", "E~": "Ẽ", "^2": "²", "^3": "³", "^4": "⁴"}
+_SYMBOLS |= {"gamma": "γ", "eta": "η", "theta": "θ", "kappa": "κ", "mu": "μ", "xi": "ξ", "rho": "ρ"}
+_SYMBOLS |= {
+    "sigma": "σ",
+    "tau": "τ",
+    "phi": "φ",
+    "Gamma": "Γ",
+    "Delta": "Δ",
+    "Lambda": "Λ",
+    "Pi": "Π",
+}
 
 
 def write_report(results: Iterable[Result], folder: FilePath) -> Path:
@@ -26,7 +38,7 @@ def write_report(results: Iterable[Result], folder: FilePath) -> Path:
     path = prepare_folder(folder)
     measured = list(results)
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
-    environment.filters.update(typeset=_typeset, image=_image)
+    environment.filters.update(typeset=_typeset, symbols=_symbols, image=_image)
     template = resources.files("sosdecomp.claims").joinpath("report.html").read_text("utf-8")
     parts = itertools.groupby(measured, key=lambda r: (r.claim.source, r.claim.part))
     logging.getLogger(__name__).info("drawing the report")
@@ -61,10 +73,18 @@ def prepare_folder(folder: FilePath) -> Path:
 
 def _typeset(statement: str) -> Markup:
     """Turn what stands between dollar signs into MathML, and escape the rest."""
+    # MathML, unlike TeX, leaves no space around the name of a function.
+    statement = re.sub(r"\\(ln|log|sin|cos)(?![a-z^_(])", r"\\,\g<0>\\,", statement)
     return Markup().join(
         Markup(latex2mathml.converter.convert(piece)) if index % 2 else escape(piece)
         for index, piece in enumerate(statement.split("$"))
     )
+
+
+def _symbols(label: str) -> str:
+    """Restore the symbols that a label spells out for the console."""
+    tokens = r"[<>]=|\|\||E~|\^[\d.]+|[A-Za-z]+"
+    return re.sub(tokens, lambda token: _SYMBOLS.get(token[0], token[0]), label)
 
 
 def _image(draw: Drawing) -> str:

@@ -99,7 +99,10 @@ def _print_table(claims: Sequence[Claim], pending: Iterable[Result]) -> list[Res
         control = "fails" if result.control_failed else "SURVIVES"
         status = "FAILED" if result.status == "failed" else result.status
         measured = f"{headline.measured:.6g}"
-        cells = (result.id, status, control, measured, headline.bound_text, headline.sizes_text)
+        bound = headline.bound_text + ("*" if headline.allowance_text else "")
+        cells = (result.id, status, control, measured, bound, headline.sizes_text)
         print(row.format(*cells).rstrip(), flush=True)
         results.append(result)
+    if any(result.headline.allowance_text for result in results):
+        print("* Met within the allowance for rounding or chance, which --details shows.")
     return results

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from itertools import cycle
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,8 +27,8 @@ def labelled_axes(ax: "Axes | None", xlabel: str, ylabel: str) -> "Axes":
     return ax
 
 
-def with_legend(ax: "Axes") -> "Axes":
-    ax.legend(fontsize="small", framealpha=0.85, edgecolor="none")
+def with_legend(ax: "Axes", place: Any = "best") -> "Axes":
+    ax.legend(loc=place, fontsize="small", framealpha=0.85, edgecolor="none")
     return ax
 
 

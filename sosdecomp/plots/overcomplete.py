@@ -26,7 +26,9 @@ if TYPE_CHECKING:
 
 def fourth_moments(samples: ArrayLike, mean: float, ax: "Axes | None" = None) -> "Axes":
     """Draw samples of k·E⟨u₁,x⟩⁴ under planted laws, with their exact mean."""
-    ax = labelled_axes(ax, r"$k\,E\,\langle u_1, x\rangle^4$ under the planted law", "density")
+    ax = labelled_axes(
+        ax, r"$k\,\mathbb{E}\,\langle u_1, x\rangle^4$ under the planted law", "density"
+    )
     ax.hist(samples, bins=45, density=True, color=BLUE, alpha=0.6, label="random components")
     ax.axvline(mean, color=THEORY, label=r"mean $1 + 3(k-1)/(d(d+2))$")
     ax.axvline(1, color=THEORY, ls=":", label="orthonormal components")
@@ -51,7 +53,7 @@ def lifted_spectrum(U: ArrayLike, ax: "Axes | None" = None) -> "Axes":
     density = np.append(0, shape) / (2 * math.pi * (1 - 1 / d) * min(k / D, 1))
 
     ax = labelled_axes(
-        ax, rf"eigenvalue of $\sum_i w_i w_i^\top$ ($d = {d}$, $k = {k}$)", "density"
+        ax, rf"eigenvalue of $\Sigma_i\, w_i w_i^\top$ ($d = {d}$, $k = {k}$)", "density"
     )
     ax.hist(spectrum, bins="sqrt", density=True, color=BLUE, alpha=0.6, label="with the projection")
     ax.plot(t, density, color=THEORY, label="Marchenko–Pastur law")

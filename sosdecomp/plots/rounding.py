@@ -26,7 +26,7 @@ def component_mass(
     quartics: Mapping[str, ArrayLike], cap: float, ax: "Axes | None" = None
 ) -> "Axes":
     """Draw Ẽ⟨uᵢ,x⟩⁴ by component, for each named pseudo-expectation, against the cap."""
-    ax = labelled_axes(ax, "component $i$", r"$\tilde{E}\,\langle u_i, x\rangle^4$")
+    ax = labelled_axes(ax, "component $i$", r"$\tilde{\mathbb{E}}\,\langle u_i, x\rangle^4$")
     grouped_bars(ax, quartics)
     ax.axhline(cap, color=THEORY, label=r"the cap $\tau$")
     return with_legend(ax)
@@ -76,8 +76,8 @@ def rounding_error(
     points_under_bound(ax, gammas, errors, bounds, r"bound, with probability $1 - q$")
     ax.axhline(0.01, color=VERMILION, ls="--", label="success: error below 0.01")
     ax.set(xscale="log", yscale="log")
-    ax.set_ylim(bottom=max(ax.get_ylim()[0], 1e-17), top=3)
-    return with_legend(ax)
+    ax.set_ylim(bottom=max(ax.get_ylim()[0], 1e-17), top=30)
+    return with_legend(ax, "upper right")
 
 
 def success_rates(rates: Mapping[str, ArrayLike], ax: "Axes | None" = None) -> "Axes":

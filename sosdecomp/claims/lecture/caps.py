@@ -37,9 +37,10 @@ from sosdecomp.tensors.symmetric import flattening_norm, from_components, symmet
 
 @claim("pseudo-cauchy-schwarz", "Cauchy-Schwarz without a law", "inequality", memory=tensor_memory)
 def pseudo_cauchy_schwarz(trial: Trial) -> Evidence:
-    r"""A pseudo-expectation of degree $2r$ has $(\tilde{E} pq)^2 \le \tilde{E} p^2 \cdot \tilde{E}
-    q^2$ for all polynomials $p, q$ of degree at most $r$. That includes the minimiser of Motzkin's
-    form, which is no probability law: it gives a nonnegative polynomial a negative value."""
+    r"""A pseudo-expectation of degree $2r$ has $(\tilde{\mathbb{E}} pq)^2 \le \tilde{\mathbb{E}}
+    p^2 \cdot \tilde{\mathbb{E}} q^2$ for all polynomials $p, q$ of degree at most $r$. That
+    includes the minimiser of Motzkin's form, which is no probability law: it gives a nonnegative
+    polynomial a negative value."""
 
     def compare(case: Instance, P: Array, Q: Array, power: int, label: str) -> Comparison:
         def products(x: Array) -> Array:
@@ -67,9 +68,9 @@ def pseudo_cauchy_schwarz(trial: Trial) -> Evidence:
 @claim("sos-norm-sandwich", "The SoS norm lies between two others", "inequality")
 def sos_norm_sandwich(trial: Trial) -> Evidence:
     r"""For a symmetric 3-tensor $E$, $\max_{\|v\|=1} \langle E, v^{\otimes 3}\rangle \le
-    \|E\|_{\mathrm{SoS}} \le \|E\|_{\mathrm{flat}}$. The middle is the largest $\tilde{E}\langle E,
-    x^{\otimes 3}\rangle$ over degree-6 pseudo-expectations on the sphere, and the right side is the
-    operator norm of $E$ as a $d \times d^2$ matrix."""
+    \|E\|_{\mathrm{SoS}} \le \|E\|_{\mathrm{flat}}$. The middle is the largest
+    $\tilde{\mathbb{E}}\langle E, x^{\otimes 3}\rangle$ over degree-6 pseudo-expectations on the
+    sphere, and the right side is the operator norm of $E$ as a $d \times d^2$ matrix."""
     product = np.zeros((3, 3, 3))
     product[0, 1, 2] = 1
     tensors = [("Gaussian", symmetric_noise(d, 1, trial.rng)) for d in (6, 5, 4, 3)]
@@ -92,9 +93,9 @@ def sos_norm_sandwich(trial: Trial) -> Evidence:
 
 @claim("planted-feasible", "The planted law meets every cap", "identity", memory=tensor_memory)
 def planted_feasible(trial: Trial) -> Evidence:
-    r"""The orthogonal program caps $\|X_t\|$ at $1/k$ for $t = 1, 2, 3$, where $X_t = \tilde{E}\,
-    x^{\otimes t} (x^{\otimes t})^\top$. The planted law, which is uniform on orthonormal $u_1,
-    \ldots, u_k$, meets all three caps with equality."""
+    r"""The orthogonal program caps $\|X_t\|$ at $1/k$ for $t = 1, 2, 3$, where $X_t =
+    \tilde{\mathbb{E}}\, x^{\otimes t} (x^{\otimes t})^\top$. The planted law, which is uniform on
+    orthonormal $u_1, \ldots, u_k$, meets all three caps with equality."""
 
     def norms(case: Instance, suffix: str = "") -> Iterator[Comparison]:
         for t, norm in enumerate(_power_norms(case, variables(case.d)), 1):

@@ -44,9 +44,9 @@ from sosdecomp.tensors.symmetric import evaluate, flattening_norm, from_componen
 @claim("objective-transfer", "Noise barely moves the optimum", "inequality", memory=tensor_memory)
 def objective_transfer(trial: Trial) -> Evidence:
     r"""Let $T = \sum_i u_i^{\otimes 3} + E$ with orthonormal $u_i$, and $\eta \ge
-    \|E\|_{\mathrm{SoS}}$. The optimum lies in $[1 - \eta, 1 + \eta]$. A feasible $\tilde{E}$ within
-    $\xi$ of it has $c_3 \ge 1 - 2\eta - \xi$, where $c_p = \tilde{E} \sum_i \langle u_i,
-    x\rangle^p$."""
+    \|E\|_{\mathrm{SoS}}$. The optimum lies in $[1 - \eta, 1 + \eta]$. A feasible
+    $\tilde{\mathbb{E}}$ within $\xi$ of it has $c_3 \ge 1 - 2\eta - \xi$, where $c_p =
+    \tilde{\mathbb{E}} \sum_i \langle u_i, x\rangle^p$."""
 
     def cubic(case: Instance, eta: float, xi: float, label: str = "c_3") -> Comparison:
         return at_least(label, case.powers(3).sum(), 1 - 2 * eta - xi, SOLVER, **case.sizes)
@@ -108,10 +108,10 @@ def averaging_argument(trial: Trial) -> Evidence:
 
 @claim("correlation-lemma", "Most components get full mass", "inequality", memory=tensor_memory)
 def correlation_lemma(trial: Trial) -> Evidence:
-    r"""Let $2\eta + \xi \le 1$ and $\delta = 1 - (1 - 2\eta - \xi)^2$. A feasible $\tilde{E}$
-    within $\xi$ of the optimum has $c_4 \ge 1 - \delta$, and at most $\delta k/\theta$ components
-    have $\tilde{E}\langle u_i, x\rangle^4 \lt (1 - \theta)/k$. Without the caps, the mass may all
-    go to one component."""
+    r"""Let $2\eta + \xi \le 1$ and $\delta = 1 - (1 - 2\eta - \xi)^2$. A feasible
+    $\tilde{\mathbb{E}}$ within $\xi$ of the optimum has $c_4 \ge 1 - \delta$, and at most $\delta
+    k/\theta$ components have $\tilde{\mathbb{E}}\langle u_i, x\rangle^4 \lt (1 - \theta)/k$.
+    Without the caps, the mass may all go to one component."""
 
     def conclusions(case: Solved, eta: float) -> Iterator[Comparison]:
         loss, f, theta = 2 * eta + case.solution.gap, case.powers(4), 0.6

@@ -68,8 +68,8 @@ def junk_identity(trial: Trial) -> Evidence:
     r"""Write $t_i = \langle u_i, x\rangle$ and $G_{ij} = \langle u_i, u_j\rangle$ for unit $u_i$.
     Then $\|\sum_i t_i^2 u_i\|^2 = \sum_i t_i^4 + (x^{\otimes 2})^\top J x^{\otimes 2}$, where $J =
     \sum_{i \ne j} G_{ij} (u_i \otimes u_j)(u_i \otimes u_j)^\top$. The cubes $t_i^3$ give a matrix
-    $J_3$ in the same way. So the junk terms $j_p = \tilde{E} \sum_{i \ne j} G_{ij} t_i^p t_j^p$
-    have $|j_2| \le \|J\|$ and $|j_3| \le \|J_3\|$."""
+    $J_3$ in the same way. So the junk terms $j_p = \tilde{\mathbb{E}} \sum_{i \ne j} G_{ij} t_i^p
+    t_j^p$ have $|j_2| \le \|J\|$ and $|j_3| \le \|J_3\|$."""
 
     def identity(U: Array, X: Array, p: int) -> Comparison:
         powers, t = column_powers(X, p), (U.T @ X) ** p

@@ -63,9 +63,9 @@ def _with_random_components(cases: list[Instance], rng: np.random.Generator) -> 
 
 @claim("baby-claim", "The fourth powers sum to about 1", "inequality", memory=tensor_memory)
 def baby_claim(trial: Trial) -> Evidence:
-    r"""For any unit $u_i$ and any $\tilde{E}$ of degree at least 4, $c_3^2 - \|J\| \le c_3^2 - j_2
-    \le c_4 \le (\sqrt{s\Lambda} + \sqrt{k}/d)^2$. For random $u_i$ and $k \ll d^{1.5}$, both ends
-    tend to $1$ at the optimum."""
+    r"""For any unit $u_i$ and any $\tilde{\mathbb{E}}$ of degree at least 4, $c_3^2 - \|J\| \le
+    c_3^2 - j_2 \le c_4 \le (\sqrt{s\Lambda} + \sqrt{k}/d)^2$. For random $u_i$ and $k \ll d^{1.5}$,
+    both ends tend to $1$ at the optimum."""
 
     def chain(case: Instance) -> tuple[Comparison, Comparison]:
         c3, c4, d = case.powers(3).sum(), case.powers(4).sum(), case.d
@@ -104,11 +104,12 @@ def baby_claim(trial: Trial) -> Evidence:
     memory=tensor_memory,
 )
 def main_claim(trial: Trial) -> Evidence:
-    r"""Let $z_i = \langle L(u_i), L(x)\rangle$ and $F = \tilde{E} \sum_i z_i^4$, for unit $u_i$ and
-    degree at least 8. Put $b_4 = c_3^2 - j_2$ and $b_6 = b_4^2 - 3b_4/d - j_3 - k/d^3$. If $b_4 \ge
-    1.5/d$ and $b_6 \ge 0$, then $F \ge b_6^2/(s\Lambda)$. The norms $\|J\|$ and $\|J_3\|$ may stand
-    for $j_2$ and $j_3$. Measured for $d = 20, 40$ and $k = d, d^{1.5}$: the median of $\|J_3\|\,
-    d^{1.5}/k$ lies in $[3, 10]$. At that rate the bound tends to $1$ for $k \ll d^{1.5}$."""
+    r"""Let $z_i = \langle L(u_i), L(x)\rangle$ and $F = \tilde{\mathbb{E}} \sum_i z_i^4$, for unit
+    $u_i$ and degree at least 8. Put $b_4 = c_3^2 - j_2$ and $b_6 = b_4^2 - 3b_4/d - j_3 - k/d^3$.
+    If $b_4 \ge 1.5/d$ and $b_6 \ge 0$, then $F \ge b_6^2/(s\Lambda)$. The norms $\|J\|$ and
+    $\|J_3\|$ may stand for $j_2$ and $j_3$. Measured for $d = 20, 40$ and $k = d, d^{1.5}$: the
+    median of $\|J_3\|\, d^{1.5}/k$ lies in $[3, 10]$. At that rate the bound tends to $1$ for $k
+    \ll d^{1.5}$."""
 
     def bound(case: Instance, by_norms: bool = False) -> Comparison:
         d, k, U = case.d, case.k, case.U
@@ -169,12 +170,12 @@ def main_claim(trial: Trial) -> Evidence:
 )
 def lifted_recovery(trial: Trial) -> Evidence:
     r"""In the lifted program the normalised lift of $u_i$ has deficit $\varepsilon_i = 1 -
-    k\tilde{E} z_i^4/(\kappa s^3) \ge 0$. Their mean is $\bar{\varepsilon} = 1 - F/(\kappa s^3)$,
-    and at most $\bar{\varepsilon} k/\theta$ of them exceed $\theta$. Where $\sqrt{\varepsilon_i}
-    \lt 0.099$, the rounding lemma applies with $n = D$, and each success un-lifts to $\langle
-    \hat{u}, u_i\rangle^2 \ge 0.979$. A regular simplex meets that condition from $d = 102$. Random
-    components at $k = d^{1.5}$ do not at any size within reach, so their recovery is only
-    observed."""
+    k\tilde{\mathbb{E}} z_i^4/(\kappa s^3) \ge 0$. Their mean is $\bar{\varepsilon} = 1 - F/(\kappa
+    s^3)$, and at most $\bar{\varepsilon} k/\theta$ of them exceed $\theta$. Where
+    $\sqrt{\varepsilon_i} \lt 0.099$, the rounding lemma applies with $n = D$, and each success
+    un-lifts to $\langle \hat{u}, u_i\rangle^2 \ge 0.979$. A regular simplex meets that condition
+    from $d = 102$. Random components at $k = d^{1.5}$ do not at any size within reach, so their
+    recovery is only observed."""
     (d,) = trial.dimensions(200)
     large = _under_own_cap(regular_simplex(d), "simplex")
     analysis = _analysis(large)

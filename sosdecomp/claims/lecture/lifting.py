@@ -49,8 +49,9 @@ from sosdecomp.tensors.planted import planted_overcomplete, regular_simplex
 )
 def overcomplete_fourth_moment(trial: Trial) -> Evidence:
     r"""Let $u_1, \ldots, u_k$ be independent and uniform on the sphere, and let $m_p$ be the mean
-    of $\langle u_1, u_2\rangle^p$. Under the planted law, $k\tilde{E}\langle u_1, x\rangle^4$ has
-    mean $1 + (k - 1)m_4$ and variance $(k - 1)(m_8 - m_4^2)$, where $m_4 = 3/(d(d + 2))$."""
+    of $\langle u_1, u_2\rangle^p$. Under the planted law, $k\tilde{\mathbb{E}}\langle u_1,
+    x\rangle^4$ has mean $1 + (k - 1)m_4$ and variance $(k - 1)(m_8 - m_4^2)$, where $m_4 = 3/(d(d +
+    2))$."""
 
     def sample(columns: Callable[..., Array], d: int, draws: int) -> tuple[Array, list[Comparison]]:
         k, m4 = critical_rank(d), overlap_moment(d, 4)
@@ -82,8 +83,8 @@ def _fourth_power(u: Array, x: Array) -> Array:
 )
 def overcomplete_obstruction(trial: Trial) -> Evidence:
     r"""A cap on $X_1$ can never be below $1/d$, so $\tau = 1/k$ is infeasible once $k \gt d$.
-    Without a lift, $u_i$ therefore has deficit at least $1 - d\,\tilde{E}\langle u_i, x\rangle^4$,
-    which is near $1 - d/k$ under the planted law."""
+    Without a lift, $u_i$ therefore has deficit at least $1 - d\,\tilde{\mathbb{E}}\langle u_i,
+    x\rangle^4$, which is near $1 - d/k$ under the planted law."""
     (d,) = trial.dimensions(100)
     case, x = planted(random_columns(trial.rng, d, critical_rank(d))), variables(d)
     norm, mass = case.E.opnorm(x), case.powers(4).mean()

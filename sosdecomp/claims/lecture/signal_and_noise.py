@@ -42,12 +42,12 @@ def _quartic_memory(d: int) -> int:
 
 @claim("gaussian-split", "A draw splits into signal and noise", "identity")
 def gaussian_split(trial: Trial) -> Evidence:
-    r"""Rounding forms $M_g = \tilde{E}\langle g, y \otimes y\rangle yy^\top$ for Gaussian $g$,
-    where the unit vector $y \in \mathbb{R}^n$ is $x$ or its scaled lift. For a unit $a$ put $b = a
-    \otimes a$, $\gamma = \langle g, b\rangle$ and $g_\perp = g - \gamma b$. Then $\gamma \sim N(0,
-    1)$ is independent of $g_\perp \sim N(0, I - bb^\top)$, and $M_g = \gamma M_b + M_{g_\perp}$.
-    With a fresh $\gamma'$, both $g_\perp \pm \gamma' b$ are $N(0, I)$, with cross-covariance $I -
-    2bb^\top$."""
+    r"""Rounding forms $M_g = \tilde{\mathbb{E}}\langle g, y \otimes y\rangle yy^\top$ for Gaussian
+    $g$, where the unit vector $y \in \mathbb{R}^n$ is $x$ or its scaled lift. For a unit $a$ put $b
+    = a \otimes a$, $\gamma = \langle g, b\rangle$ and $g_\perp = g - \gamma b$. Then $\gamma \sim
+    N(0, 1)$ is independent of $g_\perp \sim N(0, I - bb^\top)$, and $M_g = \gamma M_b +
+    M_{g_\perp}$. With a fresh $\gamma'$, both $g_\perp \pm \gamma' b$ are $N(0, I)$, with
+    cross-covariance $I - 2bb^\top$."""
     draws, a = 200_000, random_columns(trial.rng, 3, 1)
     g, B = trial.rng.standard_normal((draws, 3, 3)), a @ a.T
     gammas, rest = split(g, B)
@@ -79,11 +79,11 @@ def gaussian_split(trial: Trial) -> Evidence:
 
 @claim("signal-leakage", "Little signal leaks off a", "inequality", memory=tensor_memory)
 def signal_leakage(trial: Trial) -> Evidence:
-    r"""Let $\tau \ge \|\tilde{E} yy^\top\|$, and call $\varepsilon = 1 - \tilde{E}\langle a,
-    y\rangle^4/\tau$ the deficit of the unit vector $a$. The signal $M = M_{a \otimes a}$ is
-    positive semidefinite, with $a^\top Ma = (1 - \varepsilon)\tau$ and $\mathrm{tr}\, M - a^\top Ma
-    \le \varepsilon\tau$. So every unit $b \perp a$ has $b^\top Mb \le \varepsilon\tau$ and $(a^\top
-    Mb)^2 \le \varepsilon(1 - \varepsilon)\tau^2$."""
+    r"""Let $\tau \ge \|\tilde{\mathbb{E}} yy^\top\|$, and call $\varepsilon = 1 -
+    \tilde{\mathbb{E}}\langle a, y\rangle^4/\tau$ the deficit of the unit vector $a$. The signal $M
+    = M_{a \otimes a}$ is positive semidefinite, with $a^\top Ma = (1 - \varepsilon)\tau$ and
+    $\mathrm{tr}\, M - a^\top Ma \le \varepsilon\tau$. So every unit $b \perp a$ has $b^\top Mb \le
+    \varepsilon\tau$ and $(a^\top Mb)^2 \le \varepsilon(1 - \varepsilon)\tau^2$."""
 
     def leaks(case: Instance, a: Array) -> list[Comparison]:
         M = gaussian_contraction(case.E, np.outer(a, a)) / case.cap
@@ -145,9 +145,9 @@ def signal_error(trial: Trial) -> Evidence:
 
 @claim("variance-identity", "The variance of the noise", "identity", memory=_quartic_memory)
 def variance_identity(trial: Trial) -> Evidence:
-    r"""Let $S = \tilde{E} y^{\otimes 4}$, with slices $A_{ij} = S_{ij\cdot\cdot}$, and let $B$ be
-    $S$ as an $n \times n^3$ matrix. Then $M_h = \sum_{ij} h_{ij} A_{ij}$, and the symmetry of $S$
-    gives $\sum_{ij} A_{ij}^2 = BB^\top$."""
+    r"""Let $S = \tilde{\mathbb{E}} y^{\otimes 4}$, with slices $A_{ij} = S_{ij\cdot\cdot}$, and let
+    $B$ be $S$ as an $n \times n^3$ matrix. Then $M_h = \sum_{ij} h_{ij} A_{ij}$, and the symmetry
+    of $S$ gives $\sum_{ij} A_{ij}^2 = BB^\top$."""
 
     def variance(S: Array, on: str) -> Comparison:
         B = S.reshape(len(S), -1)
@@ -169,9 +169,9 @@ def variance_identity(trial: Trial) -> Evidence:
 
 @claim("variance-bound", "The caps bound the variance", "inequality", memory=_quartic_memory)
 def variance_bound(trial: Trial) -> Evidence:
-    r"""$\|B\|^2 \le \|\tilde{E} yy^\top\| \cdot \|\tilde{E} y^{\otimes 3} (y^{\otimes 3})^\top\|
-    \le \tau^2$, with equality for an orthonormal planted law. This step is the one that needs
-    degree 6 in $y$."""
+    r"""$\|B\|^2 \le \|\tilde{\mathbb{E}} yy^\top\| \cdot \|\tilde{\mathbb{E}} y^{\otimes 3}
+    (y^{\otimes 3})^\top\| \le \tau^2$, with equality for an orthonormal planted law. This step is
+    the one that needs degree 6 in $y$."""
 
     def ratio(case: Instance) -> float:
         B = case.E.moment_tensor(4).reshape(case.d, -1)
