@@ -28,6 +28,6 @@ from .theorems import theorem_2_1_rank as theorem_2_1_rank
 from .theorems import theorem_2_2 as theorem_2_2
 from .threshold import TRANSITION_EXPONENTS as TRANSITION_EXPONENTS
 from .threshold import critical_rank as critical_rank
-from .threshold import rank_at_exponent as rank_at_exponent
+from .threshold import curve_point as curve_point
 from .threshold import transition_exponent as transition_exponent
 from .weights import tail_weights as tail_weights

@@ -15,8 +15,8 @@ from sosdecomp.lowdegree import hypergraphs
 from sosdecomp.lowdegree.contractions import Contractions, live_blocks
 from sosdecomp.lowdegree.covers import even_covers
 from sosdecomp.lowdegree.hypergraphs import Integers, Masks
-from sosdecomp.lowdegree.problem import Problem
-from sosdecomp.lowdegree.weights import Number, Sums, WeightList, to_float, to_fraction
+from sosdecomp.lowdegree.problem import Problem, degree_limit
+from sosdecomp.lowdegree.weights import Number, Sums, WeightList, Weights, to_float, to_fraction
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +54,15 @@ def upper_bounds(
     b23 = sum(x / (smallest ** (2 * d) * math.perm(r, d)) for d, x in enumerate(plain))
     values = [to_fraction(b19), to_fraction(b23)]
     return Bounds(*values) if exact else Bounds(*map(to_float, values))
+
+
+def bounds_if_any(
+    n: Number, weights: WeightList, degree: int, k: int = 3, *, exact: bool = False
+) -> Bounds | None:
+    """`upper_bounds`, or None if r < D or the degree is past the limit for entries="all"."""
+    if degree > min(Weights.parse(weights).rank, degree_limit(k)):
+        return None
+    return upper_bounds(n, weights, degree, k, exact=exact)
 
 
 def recurrence(n: Number, weights: WeightList, degree: int, k: int = 3) -> list[CoverClass]:
@@ -95,7 +104,8 @@ def _recurrence(problem: Problem) -> list[tuple[_Shape, Any, Any]]:
     weights = problem.weights
     everyone, tail = (Sums(weights, flint.fmpq, first=first) for first in (True, False))
     moment = functools.cache(everyone.distinct)
-    solved, shares = [], []  # a share is v_S / (r)_|S|
+    solved = []
+    shares: list[Any] = []  # v_S / (r)_|S| for each class
     for shape in _shapes(problem.sizes, problem.degree, problem.slots):
         c = sum(count * tail.distinct(dead) for dead, count in shape.signal)
         v = c - sum(shares[j] * (moment(m) * count) for j, m, count in shape.earlier)
@@ -160,7 +170,7 @@ def _live_classes(contractions: Contractions) -> dict[int, Integers]:
         class_of[s] = np.full(len(graphs), -1)
         class_of[s][given] = classes + np.arange(len(given))
         classes += len(given)
-        empty = ~hypergraphs.edge_members(graphs, s).any(axis=2)
+        empty = hypergraphs.edge_members(graphs, s).max(axis=2) == 0
         if len(forms := np.flatnonzero(empty.any(axis=1))):
             # Adding an empty edge to any other deletes it.
             edge = empty[forms].argmax(axis=1)

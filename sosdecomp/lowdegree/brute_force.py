@@ -1,4 +1,4 @@
-"""Corr² from its definition, by least squares over every outcome. It shares no step with `corr2`."""
+"""Corr² from its definition, by least squares over every outcome. It is the check on `corr2`."""
 
 import functools
 import itertools
@@ -55,7 +55,7 @@ def best_fit(
 
 
 def outcomes(n: int, r: int, *, first_fixed: bool = True) -> Array:
-    """Return every (n, r) array of signs, stacked; by default only those whose first column is 1."""
+    """Return every (n, r) array of signs, stacked; by default those whose first column is 1."""
     free = n * (r - first_fixed)
     bits = np.arange(2**free)[:, None] >> np.arange(n * r)
     return (1.0 - 2 * (bits & 1)).reshape(-1, r, n)[:, ::-1].transpose(0, 2, 1)

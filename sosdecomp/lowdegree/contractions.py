@@ -45,7 +45,7 @@ class Contractions:
                 orders = orders[len(own) :].reshape(len(maps), -1, s)
                 self._moved[s + 1] = np.take_along_axis(orders, maps[:, None, :], axis=2)
             if s > 1:
-                mergers = np.vstack(relabelling_table(_merger_maps(s))[:, self.forms[s]])
+                mergers = np.concatenate(relabelling_table(_merger_maps(s))[:, self.forms[s]])
 
     def merge(self, s: int, forms: Integers, i: Integers, j: Integers) -> tuple[Integers, Integers]:
         """Merge edges i and j of forms with s edges; return the new forms and where edges went."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sosdecomp.lowdegree.hypergraphs import Masks, canonical
+from sosdecomp.lowdegree.hypergraphs import Integers, Masks, canonical
 
 
 def even_covers(sizes: tuple[int, ...], degree: int, slots: int) -> dict[int, Masks]:
@@ -16,7 +16,7 @@ def even_covers(sizes: tuple[int, ...], degree: int, slots: int) -> dict[int, Ma
     return covers
 
 
-def _defects(states: Masks) -> Masks:
+def _defects(states: Masks) -> Integers:
     """Mark the vertices of the wrong parity: only the root may lie in an odd number of edges."""
     defects = np.bitwise_count(states) & 1
     defects[:, 0] ^= 1

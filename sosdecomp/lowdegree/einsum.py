@@ -1,7 +1,9 @@
 """Contract copies of one symmetric tensor in pairs, in the cheapest order and in bounded memory."""
 
+import itertools
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +12,11 @@ from sosdecomp.tensors.arrays import Array
 _SMALL = 2**21  # entries; no intermediate is larger than this or than the tensor itself
 _MOVE_COST = 40  # of writing and transposing an entry, in multiplications of a matrix product
 
-Labelled = tuple[Array, list[int]]  # an array and the label of each of its axes
+
+class _Labelled(NamedTuple):
+    array: Array
+    labels: list[int]  # one for each axis
+    symmetric: bool = False  # then it never needs transposing
 
 
 @dataclass(eq=False, slots=True)
@@ -18,13 +24,72 @@ class _Step:
     """A node of the network, or the contraction of two earlier steps."""
 
     labels: list[int]  # those left open
-    parts: tuple["_Step", ...] = ()
-    last: tuple[dict[int, int], Labelled] | None = None  # reused while a loop leaves it alone
+    nodes: list[list[int]]
+    parts: tuple["_Step", ...]
+    last: tuple[dict[int, int], _Labelled] | None = None  # reused while a loop leaves it alone
 
 
-def contract_network(T: Array, nodes: list[list[int]], output: list[int]) -> Array:
-    """Sum the product of T[labels] over the nodes, over every label that is not in `output`."""
-    return _Evaluation(T).value(_plan(nodes, output, len(T)), {})[0]
+class Contractor:
+    """Evaluates networks on one tensor, and keeps the costly small pieces that they share."""
+
+    def __init__(self, T: Array) -> None:
+        self._T, self._n, self._limit = T, len(T), max(T.size, _SMALL)
+        self._triples: dict[object, Array] = {}
+
+    def contract(self, nodes: list[list[int]], output: list[int]) -> Array:
+        """Sum the product of T[labels] over the nodes, over all labels but the one in `output`."""
+        return self._value(_plan(nodes, output, self._n), {}).array
+
+    def _value(self, step: _Step, fixed: dict[int, int]) -> _Labelled:
+        """Evaluate a step with some of its open labels held at given values."""
+        fixed = {label: index for label, index in fixed.items() if label in step.labels}
+        if not step.parts:
+            free = [label for label in step.labels if label not in fixed]
+            return _Labelled(self._T[tuple(fixed.values())], free, symmetric=True)
+        if not fixed and len(step.nodes) == len(step.labels) == 3 and self._wide_parts(step, {}):
+            return self._shared(step)
+        if step.last is None or step.last[0] != fixed:
+            step.last = None
+            step.last = fixed, self._join(step, fixed)
+        return step.last[1]
+
+    def _shared(self, step: _Step) -> _Labelled:
+        """Evaluate a step once for all that are isomorphic to it."""
+
+        def describe(
+            nodes: tuple[list[int], ...],
+        ) -> tuple[tuple[tuple[bool, ...], ...], list[int]]:
+            roles = {
+                label: (label in step.labels, *(label in node for node in nodes))
+                for label in set().union(*nodes)
+            }
+            return tuple(sorted(roles.values())), sorted(step.labels, key=roles.__getitem__)
+
+        shape, labels = min(map(describe, itertools.permutations(step.nodes)))
+        if shape not in self._triples:
+            array, found, _ = self._join(step, {})
+            self._triples[shape] = array.transpose([found.index(label) for label in labels])
+        return _Labelled(self._triples[shape], labels)
+
+    def _wide_parts(self, step: _Step, fixed: dict[int, int]) -> list[list[int]]:
+        free = [[label for label in part.labels if label not in fixed] for part in step.parts]
+        return [labels for labels in free if self._n ** len(labels) > self._limit]
+
+    def _join(self, step: _Step, fixed: dict[int, int]) -> _Labelled:
+        """Multiply the two parts, looping over a label as long as either would be too large."""
+        if not (wide := self._wide_parts(step, fixed)):
+            left, right = (self._value(part, fixed) for part in step.parts)
+            return _multiply(left, right, step.labels, self._n)
+        label = min(wide[0], key=lambda x: _cost_of_looping(step, x, wide))
+        pieces = (self._join(step, fixed | {label: index}) for index in range(self._n))
+        first, labels, _ = next(pieces)
+        if label not in step.labels:
+            return _Labelled(sum((piece.array for piece in pieces), start=first), labels)
+        stacked = np.empty((self._n, *first.shape))
+        stacked[0] = first
+        for index, piece in enumerate(pieces, start=1):
+            stacked[index] = piece.array
+        return _Labelled(stacked, [label, *labels])
 
 
 def _plan(nodes: list[list[int]], output: list[int], n: int) -> _Step:
@@ -52,41 +117,10 @@ def _plan(nodes: list[list[int]], output: list[int], n: int) -> _Step:
     def build(group: int) -> _Step:
         labels = [label for label in range(len(powers)) if exposed[group] >> label & 1]
         part = splits[group]
-        return _Step(labels, (build(part), build(group ^ part)) if part else ())
+        inside = [node for place, node in enumerate(nodes) if group >> place & 1]
+        return _Step(labels, inside, (build(part), build(group ^ part)) if part else ())
 
     return build(everything)
-
-
-class _Evaluation:
-    def __init__(self, T: Array) -> None:
-        self._T, self._n, self._limit = T, len(T), max(T.size, _SMALL)
-
-    def value(self, step: _Step, fixed: dict[int, int]) -> Labelled:
-        """Evaluate a step with some of its open labels held at given values."""
-        fixed = {label: index for label, index in fixed.items() if label in step.labels}
-        if not step.parts:  # T is symmetric, so any axis will do for a fixed label.
-            return self._T[tuple(fixed.values())], [x for x in step.labels if x not in fixed]
-        if step.last is None or step.last[0] != fixed:
-            step.last = None
-            step.last = fixed, self._join(step, fixed)
-        return step.last[1]
-
-    def _join(self, step: _Step, fixed: dict[int, int]) -> Labelled:
-        """Multiply the two parts, looping over a label as long as either would be too large."""
-        free = [[label for label in part.labels if label not in fixed] for part in step.parts]
-        wide = [labels for labels in free if self._n ** len(labels) > self._limit]
-        if not wide:
-            return _multiply(*(self.value(part, fixed) for part in step.parts), keep=step.labels)
-        label = min(wide[0], key=lambda x: _cost_of_looping(step, x, wide))
-        pieces = (self._join(step, fixed | {label: index}) for index in range(self._n))
-        first, labels = next(pieces)
-        if label not in step.labels:
-            return sum((piece for piece, _ in pieces), start=first), labels
-        stacked = np.empty((self._n, *first.shape))
-        stacked[0] = first
-        for index, (piece, _) in enumerate(pieces, start=1):
-            stacked[index] = piece
-        return stacked, [label, *labels]
 
 
 def _cost_of_looping(step: _Step, label: int, wide: list[list[int]]) -> tuple[int, int]:
@@ -99,18 +133,20 @@ def _widest_without(step: _Step, label: int) -> int:
     return max([own, *(_widest_without(part, label) for part in step.parts)])
 
 
-def _multiply(left: Labelled, right: Labelled, keep: list[int]) -> Labelled:
+def _multiply(left: _Labelled, right: _Labelled, keep: list[int], n: int) -> _Labelled:
     """Contract two arrays as one batch of matrix products."""
-    (A, a), (B, b) = sorted((left, right), key=lambda part: -part[0].ndim)
+    # The array that would cost most to transpose dictates the order of the labels.
+    left, right = sorted((left, right), key=lambda part: (part.symmetric, -len(part.labels)))
+    a, b = left.labels, right.labels
     batch = [label for label in a if label in b and label in keep]
     summed = [label for label in a if label in b and label not in keep]
     rows, columns = [x for x in a if x not in b], [x for x in b if x not in a]
-    n = len(A) if a else 1
 
-    def stack(array: Array, labels: list[int], *groups: list[int]) -> Array:
-        order = [labels.index(label) for group in groups for label in group]
-        return array.transpose(order).reshape([n ** len(group) for group in groups])
+    def stack(part: _Labelled, *groups: list[int]) -> Array:
+        order = [part.labels.index(label) for group in groups for label in group]
+        array = part.array if part.symmetric else part.array.transpose(order)
+        return array.reshape([n ** len(group) for group in groups])
 
-    A, B = stack(A, a, batch, rows, summed), stack(B, b, batch, summed, columns)
+    A, B = stack(left, batch, rows, summed), stack(right, batch, summed, columns)
     labels = batch + rows + columns
-    return (A @ B if summed else A * B).reshape((n,) * len(labels)), labels
+    return _Labelled((A @ B if summed else A * B).reshape((n,) * len(labels)), labels)

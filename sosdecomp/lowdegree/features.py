@@ -26,7 +26,12 @@ class Block:
 
     orbits: tuple[Orbit, ...]
     vertices: int  # v(K)
-    symmetries: int  # tw(K) |Aut(K)|
+    twins: int  # tw(K)
+    automorphisms: int
+
+    @property
+    def symmetries(self) -> int:
+        return self.twins * self.automorphisms
 
     @property
     def holds_target(self) -> bool:
@@ -122,8 +127,10 @@ def _group_features(
     listed = [orbits[member] for member in members.tolist()]
     limits = itertools.pairwise(np.searchsorted(owners, np.arange(len(used) + 1)).tolist())
     vertices = hypergraphs.vertex_counts(graphs).tolist()
-    symmetries = hypergraphs.twin_factors(graphs) * fixing.sum(axis=1)
+    counts = zip(
+        vertices, hypergraphs.twin_factors(graphs), fixing.sum(axis=1).tolist(), strict=True
+    )
     return rows, [
-        Block(tuple(listed[start:end]), v, count)
-        for (start, end), v, count in zip(limits, vertices, symmetries, strict=True)
+        Block(tuple(listed[start:end]), *count)
+        for (start, end), count in zip(limits, counts, strict=True)
     ]

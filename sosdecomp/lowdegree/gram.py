@@ -6,6 +6,7 @@ import itertools
 import math
 from collections import Counter
 from decimal import Decimal
+from fractions import Fraction
 from typing import Any
 
 import flint
@@ -80,7 +81,7 @@ def noise_root(expansion: Expansion, n: int, weights: Weights, bits: int) -> lis
 
     RᵀR = G − ccᵀ is the covariance of the part of the basis that is orthogonal to a₁₁.
     """
-    largest = weights.rank * math.ceil(max([1, *weights.magnitudes])) ** 2
+    largest = weights.rank * math.ceil(max([Fraction(1), *weights.magnitudes])) ** 2
     # A Cholesky factor keeps half the digits of its matrix, whose entries reach largest^degree.
     digits = 30 + math.ceil(2 * bits * math.log10(2) + expansion.degree * math.log10(largest))
     context = decimal.Context(digits, Emin=decimal.MIN_EMIN, Emax=decimal.MAX_EMAX)

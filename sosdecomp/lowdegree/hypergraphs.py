@@ -60,7 +60,7 @@ def vertex_counts(graphs: Masks) -> Integers:
     return np.count_nonzero(graphs[:, 1:], axis=1)
 
 
-def edge_members(graphs: Masks, d: int) -> Masks:
+def edge_members(graphs: Masks, d: int) -> Integers:
     """Return the 0/1 incidence array, indexed by graph, edge and vertex."""
     return graphs[:, None, :] >> np.arange(d, dtype=np.uint8)[:, None] & 1
 

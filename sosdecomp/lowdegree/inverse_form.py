@@ -75,7 +75,7 @@ def _triangular_factor(R: "scipy.sparse.csr_array") -> Array | None:
 
 
 def _refine(R: _IntegerMatrix, c: Integers, U: Array) -> Fraction | None:
-    """For any x, with ρ = c − RᵀRx, the value is (c + ρ)ᵀx + ρᵀ(RᵀR)⁻¹ρ; make the last term tiny."""
+    """For any x, with ρ = c − RᵀRx, the value is (c + ρ)ᵀx + ρᵀ(RᵀR)⁻¹ρ; shrink the last term."""
     x, residual = np.zeros_like(c), c
     for _ in range(_MOST_STEPS):
         half = scipy.linalg.solve_triangular(U, residual.astype(float), "T", check_finite=False)

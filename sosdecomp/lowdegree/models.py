@@ -57,8 +57,8 @@ def random_instance(
 def largest_component(
     n: int, r: int, delta: Number, k: int = 3, *, noise: float = 0.0, rng: Seed = 0
 ) -> Instance:
-    """Draw Problem 1.1, with weights (1 + δ, 1, ..., 1). The task is to find the first component."""
-    weights = [1 + _checked_delta(delta), (1, whole("r", r) - 1)]
+    """Draw Problem 1.1, with weights (1 + δ, 1, ..., 1). Its task is to find component 1."""
+    weights = [1 + checked_delta(delta), (1, whole("r", r) - 1)]
     return random_instance(n, weights, k, noise=noise, rng=rng)
 
 
@@ -77,7 +77,7 @@ def semirandom(
     The r weights may be any in [1, 1 + δ]; if none are given they are drawn uniformly.
     """
     (n, k), r, rng = _checked_shape(n, k), whole("r", r), generator(rng)
-    top = float(weight_array([1 + _checked_delta(delta)])[0])
+    top = float(weight_array([1 + checked_delta(delta)])[0])
     values = weight_array([(1, r)] if weights is None else weights, bytes_each=16 * n + 200)
     if weights is None:
         values = rng.uniform(1, top, r)
@@ -105,7 +105,7 @@ def noiseless_shortcut(T: ArrayLike, r: int, delta: Number) -> Array:
     This works at every rank, and only without noise. An even order hides the overall sign, so
     there the first coordinate is returned as +1.
     """
-    tensor, r, shift = as_tensor(T), whole("r", r), _checked_delta(delta)
+    tensor, r, shift = as_tensor(T), whole("r", r), checked_delta(delta)
     if shift.denominator == 1:
         raise InputError(
             f"delta={delta} is an integer, so both signs of the component leave the same "
@@ -131,7 +131,7 @@ def null_tensor(n: int, weights: WeightList, k: int = 3, *, rng: Seed = 0) -> Ar
     """Draw the null of the detection test: distinct entries are independent N(0, Σⱼ λⱼ²)."""
     n, k = _checked_shape(n, k)
     variance = sum(count * value**2 for value, count in weight_runs(weights))
-    return math.sqrt(to_float(variance)) * _gaussian_tensor(n, k, generator(rng))
+    return math.sqrt(to_float(Fraction(variance))) * _gaussian_tensor(n, k, generator(rng))
 
 
 def _gaussian_tensor(n: int, k: int, rng: np.random.Generator) -> Array:
@@ -154,7 +154,7 @@ def _checked_shape(n: int, k: int) -> tuple[int, int]:
     return n, k
 
 
-def _checked_delta(delta: Number) -> Fraction:
+def checked_delta(delta: Number) -> Fraction:
     if (shift := rational("delta", delta)) <= 0:
         raise InputError(f"delta={delta} leaves no largest weight. Pass a number above 0.")
     return shift

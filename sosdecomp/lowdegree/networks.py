@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from sosdecomp.errors import InputError
 from sosdecomp.lowdegree.contractions import Contractions
-from sosdecomp.lowdegree.einsum import contract_network
+from sosdecomp.lowdegree.einsum import Contractor
 from sosdecomp.lowdegree.features import expand
 from sosdecomp.lowdegree.gram import exact_gram
 from sosdecomp.lowdegree.hypergraphs import canonical
@@ -43,7 +43,7 @@ def network_estimate(T: ArrayLike, degree: int = 5) -> Array:
 
 
 def network_error(n: Number, weights: WeightList, degree: int = 5, *, exact: bool = False) -> Any:
-    """Return the mean squared error of `network_estimate` on one coordinate, with λ₁ scaled to 1."""
+    """Return the mean squared error of `network_estimate` on one coordinate, taking λ₁ as 1."""
     network, n = _network(degree), whole("n", n)
     _require_labels(n, network)
     contractions = Contractions({len(network): np.array([_masks(network)], dtype=np.uint8)})
@@ -59,13 +59,14 @@ def distinct_mean(T: ArrayLike, network: Network, terms: list[Term] | None = Non
     _require_labels(n, network)
     require_memory(10 * tensor.nbytes, f"A network in dimension {n}", "Lower the dimension.")
     tensor, scale = _off_diagonal(tensor)
+    contractor = Contractor(tensor)
     terms = moebius_terms(network) if terms is None else terms
     output = [0] if masks[0] else []
     total = np.zeros((n,) * len(output))
     with blas_threads_for(n**4):
         for done, (nodes, coefficient) in enumerate(terms):
             logger.info("Contracting network %d of %d", done + 1, len(terms))
-            total += coefficient * contract_network(tensor, nodes, output)
+            total += coefficient * contractor.contract(nodes, output)
     if (exponent := scale * len(network)) > 1000:
         raise InputError("The tensor's entries are so large that this overflows. Scale it down.")
     return np.ldexp(total / math.perm(n - len(output), len(masks) - 1), exponent)
@@ -79,15 +80,15 @@ def moebius_terms(network: Network) -> list[Term]:
     """
     leg, *others = _masks(network)
     # A partition is the block of the leg, then the others; a block is (its nodes, its size).
-    partitions = {((leg, 1),): 1}
+    partitions: dict[tuple[tuple[int, int], ...], int] = {((leg, 1),): 1}
     for mask in others:
         grown: Counter[tuple[tuple[int, int], ...]] = Counter()
         for blocks, value in partitions.items():
             grown[blocks[0], *sorted([*blocks[1:], (mask, 1)])] += value
             for b, (nodes, size) in enumerate(blocks):
                 if nodes and not nodes & mask:
-                    first, *rest = (*blocks[:b], (nodes | mask, size + 1), *blocks[b + 1 :])
-                    grown[first, *sorted(rest)] -= size * value
+                    joined = [*blocks[:b], (nodes | mask, size + 1), *blocks[b + 1 :]]
+                    grown[joined[0], *sorted(joined[1:])] -= size * value
         partitions = grown
     rows = [[nodes for nodes, _ in p] + [0] * (1 + len(others) - len(p)) for p in partitions]
     forms, kinds, _ = canonical(np.array(rows, dtype=np.uint8), len(network))

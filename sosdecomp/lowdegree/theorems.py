@@ -46,7 +46,7 @@ def theorem_2_1_rank(n: Number, degree: int, k: int = 3, *, smallest: Number = 1
 
 
 def theorem_2_1(n: Number, weights: WeightList, degree: int, k: int = 3) -> TheoremCheck:
-    """Check the lower bound: under (6), no polynomial of this degree has MMSE below 1 − n^(−1/2)."""
+    """Check the lower bound: under (6), the MMSE at this degree is at least 1 − n^(−1/2)."""
     n, degree, parsed = whole("n", n), whole("degree", degree, least=0), Weights.parse(weights)
     least = theorem_2_1_rank(n, degree, k, smallest=parsed.smallest)
     failing = _order_failures(parsed)

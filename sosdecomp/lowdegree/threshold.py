@@ -2,13 +2,16 @@
 
 import math
 from fractions import Fraction
+from typing import Any
 
 import scipy
 
-from sosdecomp.errors import InputError
+from sosdecomp.errors import InputError, checked_number
+from sosdecomp.lowdegree.bounds import bounds_if_any
 from sosdecomp.lowdegree.correlation import corr2, mmse
 from sosdecomp.lowdegree.problem import Entries, Problem
-from sosdecomp.lowdegree.weights import Number, rational, tail_weights, whole
+from sosdecomp.lowdegree.weights import MOST_DIGITS, Number, rational, tail_weights, whole
+from sosdecomp.tensors.arrays import Seed
 
 # For order 3 and a constant tail, by convention and degree: the simple fractions that
 # `transition_exponent` approaches as n grows. They are computed, not proved.
@@ -78,11 +81,33 @@ def transition_exponent(
     return (math.log(second) - math.log(first)) / (math.log(large) - math.log(small))
 
 
-def rank_at_exponent(n: Number, alpha: float) -> int:
-    """Return n^alpha as a whole number of at least 1, also beyond the range of floats."""
-    return _rank_at(alpha * math.log(whole("n", n)))
+def curve_point(
+    n: Number,
+    alpha: float,
+    degree: int,
+    k: int = 3,
+    entries: Entries = "all",
+    tail: Number = 0.5,
+    rng: Seed = None,
+) -> dict[str, Any]:
+    """Return Corr² and min(1, bound (19)) at rank n^alpha, as a cell of `sosdecomp.sweeps.run`.
+
+    The bound is None where it does not apply. Nothing is random, so `rng` is not used.
+    """
+    alpha = checked_number("alpha", alpha, zero_allowed=True)
+    r = _rank_at(min(alpha * math.log(whole("n", n)), 3 * MOST_DIGITS))
+    weights = tail_weights(r, tail)
+    value, bounds = corr2(n, weights, degree, k, entries), bounds_if_any(n, weights, degree, k)
+    return {
+        "k": k,
+        "entries": entries,
+        "r": r,
+        "corr2": value,
+        "bound": bounds and min(1, bounds.b19),
+    }
 
 
 def _rank_at(logarithm: float) -> int:
+    """Round e^logarithm to a whole number of at least 1, also beyond the range of floats."""
     shift = max(int(logarithm / math.log(2)) - 60, 0)
     return max(round(math.exp(logarithm - shift * math.log(2))), 1) << shift

@@ -4,6 +4,8 @@ from .lectures import component_images as component_images
 from .lectures import curves as curves
 from .lectures import projection_histogram as projection_histogram
 from .lectures import sphere_map as sphere_map
+from .lowdegree import correlation_curves as correlation_curves
+from .lowdegree import phase_diagram as phase_diagram
 from .overcomplete import best_overlaps as best_overlaps
 from .overcomplete import fourth_moments as fourth_moments
 from .overcomplete import junk_scaling as junk_scaling

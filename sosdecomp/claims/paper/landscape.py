@@ -1,0 +1,127 @@
+"""Around the threshold: detection, the role of noise, and the transition itself."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+
+import numpy as np
+
+from sosdecomp import plots
+from sosdecomp.claims.comparisons import Comparison, at_most, equal, tightest
+from sosdecomp.claims.framework import Evidence, Trial, claim
+from sosdecomp.claims.paper import literal
+from sosdecomp.claims.paper.literal import W
+from sosdecomp.lowdegree import models
+from sosdecomp.lowdegree.correlation import corr2
+from sosdecomp.lowdegree.detection import TETRAHEDRON, detection_moments
+from sosdecomp.lowdegree.threshold import TRANSITION_EXPONENTS, transition_exponent
+from sosdecomp.lowdegree.weights import tail_weights
+from sosdecomp.tensors.arrays import Array
+
+
+@claim("detection-moments", "The mean and variance of the detection statistic", "identity")
+def planted_moments(trial: Trial) -> Evidence:
+    r"""The mean $X$ of $T_{abc} T_{ade} T_{bdf} T_{cef}$ over distinct indices has expectation
+    $p_4 = \sum_j \lambda_j^4$, and a variance with four terms, of orders $n^{-6}$ to $n^{-3}$.
+    """
+    X, moments = (
+        literal.network_mean(literal.all_tensors(6, W), TETRAHEDRON),
+        detection_moments(6, W),
+    )
+    return Evidence(
+        checks=[
+            equal("variance over all outcomes", X.var(), moments.planted_variance, n=6, r=3),
+            equal("mean over all outcomes", X.mean(), moments.planted_mean, n=6, r=3),
+        ],
+        controls=[
+            equal("the variance, against the null's", X.var(), moments.null_variance, n=6, r=3)
+        ],
+    )
+
+
+@claim("detection-gap", "Detection works far past recovery", "inequality")
+def detection_gap(trial: Trial) -> Evidence:
+    r"""At $r = n^2$ a test of degree 4 tells the tensor from noise almost surely, while no
+    polynomial of degree 5 correlates with $a_{11}$. The test lasts until $r$ nears $n^3$.
+    """
+
+    def chain(digits: int) -> list[Comparison]:
+        n, weights = 10**6, tail_weights(10**digits, "1/2")
+        moments = detection_moments(n, weights)
+        measured = {
+            "Chebyshev bound on a false alarm": moments.false_alarm_bound,
+            "Chebyshev bound on a miss": moments.miss_bound,
+            "Corr^2 at degree 5": corr2(n, weights, 5),
+        }
+        return [at_most(*item, 1e-6, 0, n="1e6", r=f"1e{digits}") for item in measured.items()]
+
+    return Evidence(checks=chain(12), controls=chain(19)[:2])
+
+
+@claim("noiseless-shortcut", "Without noise, parity gives the answer away", "identity")
+def shortcut(trial: Trial) -> Evidence:
+    r"""With weights $(1 + \delta, 1, \dots, 1)$ and $\delta$ not an integer, $T_{iii}$ modulo 2
+    determines $(a_1)_i$ at every rank (Remark 1.3, which reduces modulo 1 and so misses
+    $\delta = 1/2$). Noise defeats this.
+    """
+    n, r = 60, 500
+
+    def attack(delta: float, noise: float = 0) -> Comparison:
+        instance = models.largest_component(n, r, delta, noise=noise, rng=trial.rng)
+        guess = models.noiseless_shortcut(instance.tensor, r, delta)
+        return _recovers("wrong signs", guess, instance, n=n, r=r, delta=delta, noise=noise)
+
+    half = models.largest_component(n, r, 0.5, rng=trial.rng)
+    guess = models.nearest_signs(np.einsum("iii->i", half.tensor), Fraction(3, 2), period=1)
+    return Evidence(
+        checks=[attack(delta) for delta in (0.3, 0.5, 1.5)],
+        controls=[_recovers("wrong signs, modulo 1", guess, half, delta=0.5), attack(0.3, noise=3)],
+    )
+
+
+@claim("semirandom-reduction", "A full decomposition finds the largest component", "identity")
+def reduction(trial: Trial) -> Evidence:
+    r"""A solver that returns every pair $(\lambda_j, a_j)$, in any order, also finds the largest
+    component: take the greatest weight. So Problem 1.2 is hard if Problem 1.1 is.
+    """
+    n, r = 40, 9
+
+    def reduce(instance: models.Instance, order: Sequence[int], delta: float) -> Comparison:
+        pairs = [(instance.weights[j], instance.components[:, j]) for j in order]
+        guess = models.largest_by_reduction(instance.tensor, lambda T: pairs)
+        return _recovers("wrong signs", guess, instance, n=n, r=r, delta=delta)
+
+    spiked = models.largest_component(n, r, 0.1, rng=trial.rng)
+    level = models.random_instance(n, [(1, r)], rng=trial.rng)
+    orders = [trial.rng.permutation(r).tolist() for _ in range(20)]
+    return Evidence(
+        checks=[tightest(reduce(spiked, order, 0.1) for order in orders)],
+        controls=[reduce(level, np.roll(range(r), r // 2).tolist(), 0)],
+    )
+
+
+@claim("transition-exponent", "Each degree has its own critical exponent", "scaling")
+def critical_exponents(trial: Trial) -> Evidence:
+    r"""The rank at which $\mathrm{Corr}^2$ crosses $1/2$ grows like $n^\alpha$, with
+    $\alpha = 1, 4/3, 4/3, 7/5$ for $D = 2, \dots, 5$ when all entries are visible. These exponents
+    are computed, not proved.
+    """
+    slopes = {
+        (entries, degree): transition_exponent(degree, entries=entries)
+        for entries, row in TRANSITION_EXPONENTS.items()
+        for degree in range(5, 1, -1)
+        if degree in row
+    }
+
+    def compare(entries: str, degree: int, row: str) -> Comparison:
+        slope, expected = slopes[entries, degree], TRANSITION_EXPONENTS[row][degree]
+        return equal("slope from n = 1e9 to 1e12", slope, expected, 0.005, D=degree, on=entries)
+
+    return Evidence(
+        checks=[compare(entries, degree, entries) for entries, degree in slopes],
+        controls=[compare("tensor", 5, "all")],
+        figure=lambda ax: plots.phase_diagram(ax=ax),
+    )
+
+
+def _recovers(label: str, guess: Array, instance: models.Instance, **sizes: float) -> Comparison:
+    return equal(label, np.count_nonzero(guess != instance.components[:, 0]), 0, 0, **sizes)
