@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from sosdecomp.errors import InputError, checked_choice, checked_integer, checked_number
+from sosdecomp.programs import SOLVERS
 from sosdecomp.recovery.decompose import METHODS, decompose
 from sosdecomp.sweeps.runner import Row, axis_values, grid, require_cells, run
 from sosdecomp.tensors.planted import match, planted_orthogonal, planted_overcomplete
@@ -68,7 +69,7 @@ def recovery_rate(
         "model": checked_choice("model", model, MODELS),
         "method": checked_choice("method", method, METHODS),
         "refine": bool(refine),
-        "solver": solver,
+        "solver": checked_choice("solver", solver, SOLVERS),
     }
     if checked_number("threshold", threshold) > 1:
         raise InputError(f"threshold={threshold!r} is above 1, which no cos^2 is. Try 0.9.")
