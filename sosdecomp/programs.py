@@ -16,6 +16,7 @@ from sosdecomp.sdp.backends import BACKENDS, Budget
 from sosdecomp.sdp.conic import conic_form
 from sosdecomp.sdp.cvxpy_model import CvxpyModel
 from sosdecomp.sdp.sdpa import write_sdpa
+from sosdecomp.solve.isotropy import solve_with_isotropy
 from sosdecomp.solve.ladder import climb_ladder
 from sosdecomp.solve.record import Record
 from sosdecomp.solve.relaxation import require_room, solve_relaxation
@@ -40,7 +41,7 @@ class SphereProgram(Program):
         time_limit: float | None = None,
         rng: Seed = 0,
         *,
-        max_iterations: int = 100_000,
+        max_iterations: int = 20_000,
         rungs: int = 4,
         start: ArrayLike | None = None,
     ) -> Solution:
@@ -59,12 +60,17 @@ class SphereProgram(Program):
             time_limit = checked_number("time_limit", time_limit, zero_allowed=True)
         iterations, rng = checked_integer("max_iterations", max_iterations), generator(rng)
         budget = Budget(max(tol / 10, 1e-12), Deadline(time_limit), iterations)
-        if solver == "auto":
-            atoms = None if start is None else checked_points(start, self.dimension)
-            return climb_ladder(self, tol, budget, rng, atoms, checked_integer("rungs", rungs))
-        record = Record(self, tol)
-        solve_relaxation(record, self.degree, solver, budget)
-        return record.solution()
+        atoms = None if start is None else checked_points(start, self.dimension)
+        rungs = checked_integer("rungs", rungs)
+
+        def route(program: Program) -> Solution:
+            if solver == "auto":
+                return climb_ladder(program, tol, budget, rng, atoms, rungs)
+            record = Record(program, tol)
+            solve_relaxation(record, program.degree, solver, budget)
+            return record.solution()
+
+        return solve_with_isotropy(self, route)
 
     def to_cvxpy(self) -> CvxpyModel:
         """Return the SDP as a cvxpy model, to extend or to solve there."""

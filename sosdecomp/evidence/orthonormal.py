@@ -48,8 +48,9 @@ class OrthonormalCertificate(Certificate):
             shortfall = identity.shortfall(identity.slice_eigenvalues())
         skew = float(np.linalg.norm(self.U.T @ self.U - np.eye(k)))
         rounding = (32 * d * EPSILON + skew) * program.goal.norm
-        level, excess = _water_fill(identity.M, _cap_on_x(program)[1])
-        proved = level + _cap_on_x(program)[1] * float(np.trace(excess))
+        cap = _cap_on_x(program)[1]
+        level, excess = _water_fill(identity.M, cap)
+        proved = _constant(program) + level + cap * float(np.trace(excess))
         # ‖z‖² ≤ 4 and Σ xᵢ²xⱼ² ≤ 1 price the shortfall and the padding.
         return proved + 4 * shortfall + 1.5 * identity.padding + identity.drift + rounding
 
@@ -77,12 +78,12 @@ class OrthonormalCertificate(Certificate):
         gram = identity.gram()
         gram[d * d :, d * d :] += level * np.eye(d) + excess - identity.M
         multipliers = {} if place is None else {place: basis @ excess @ basis.T}
-        constant = level + cap * float(np.trace(excess))
+        constant = _constant(program) + level + cap * float(np.trace(excess))
         return GramCertificate(4, constant, to_rotated.T @ gram @ to_rotated, multipliers)
 
     def _fits(self, program: Program) -> bool:
         return (
-            set(program.goal.forms) == {3}
+            set(program.goal.forms) - {0} == {3}
             and self.U.ndim == 2
             and 0 < self.U.shape[1] <= self.U.shape[0] == program.dimension
             and bool((np.abs(self.U) <= 2).all())
@@ -152,6 +153,10 @@ class _Identity:
             others = np.diag(np.arange(d) != m)
             gram[m * d : (m + 1) * d, m * d : (m + 1) * d] += mu[m] * others - self.C[m]
         return gram
+
+
+def _constant(program: Program) -> float:
+    return float(program.goal.forms[0].tensor) if 0 in program.goal.forms else 0.0
 
 
 def _cap_on_x(program: Program) -> tuple[int | None, float]:

@@ -15,6 +15,7 @@ import numpy as np
 import scipy
 
 from sosdecomp.errors import SolverUnavailableError
+from sosdecomp.model.constraints import OpnormCap
 from sosdecomp.model.program import Program
 from sosdecomp.resources import Deadline, blas_threads_for
 from sosdecomp.sdp.conic import ConicForm, RawAnswer, block_sides
@@ -70,33 +71,48 @@ def _scs(form: ConicForm, budget: Budget) -> Iterator[RawAnswer]:
     import scs
 
     packed = _Packed(form, np.triu_indices)  # SCS reads the lower triangle by columns
-    data, cones = (
-        {"A": packed.A, "b": packed.b, "c": packed.c},
-        {"z": packed.zeros, "s": packed.sides},
+    side, accuracy, left = max(packed.sides), budget.accuracy, budget.iterations
+    data = {"A": packed.A, "b": packed.b, "c": packed.c}
+    solver = scs.SCS(
+        data, {"z": packed.zeros, "s": packed.sides}, verbose=False, **_scs_settings(form)
     )
-    accuracy, left, scale, start = budget.accuracy, budget.iterations, 0.1, {}
     while left > 0 and accuracy >= _FINEST_ACCURACY:
-        logger.info("SCS on a block of side %d, to accuracy %.0e", max(packed.sides), accuracy)
-        settings = {
-            "eps_abs": accuracy,
-            "eps_rel": accuracy,
-            "eps_infeas": accuracy,
-            "scale": scale,
-        }
-        if math.isfinite(budget.deadline.remaining):
-            settings["time_limit_secs"] = max(budget.deadline.remaining, 1e-6)
+        logger.info("SCS on a block of side %d, to accuracy %.0e", side, accuracy)
+        seconds = max(budget.deadline.remaining, 1e-6)
+        solver.update(
+            eps_abs=accuracy,
+            eps_rel=accuracy,
+            eps_infeas=min(accuracy, 1e-7),
+            max_iters=left,
+            time_limit_secs=seconds if math.isfinite(seconds) else 0,
+        )
         # SCS reports an early stop on standard output even when it is told to be quiet.
-        with contextlib.redirect_stdout(io.StringIO()), blas_threads_for(max(packed.sides) ** 3):
-            solver = scs.SCS(data, cones, verbose=False, max_iters=left, **settings)
-            found = solver.solve(warm_start=bool(start), **start)
-        info = found["info"]
-        if info["status_val"] == _SCS_INTERRUPTED:
+        with contextlib.redirect_stdout(io.StringIO()), blas_threads_for(side**3):
+            found = solver.solve()  # from where the last solve ended
+        status = found["info"]["status_val"]
+        if status == _SCS_INTERRUPTED:
             raise KeyboardInterrupt
-        yield packed.answer(found["x"], found["y"], info["status_val"] in _SCS_INFEASIBLE)
+        yield packed.answer(found["x"], found["y"], status in _SCS_INFEASIBLE)
         if budget.deadline.expired:
             return
-        start = {name: found[name] for name in "xys"} if np.isfinite(found["x"]).all() else {}
-        accuracy, left, scale = accuracy / 10, left - max(info["iter"], 1), info["scale"]
+        accuracy, left = accuracy / 10, left - max(found["info"]["iter"], 1)
+
+
+def _scs_settings(form: ConicForm) -> dict[str, Any]:
+    """Settings that take about half the steps of SCS's defaults on moment programs.
+
+    The scaled monomials are balanced already. `scale` weighs the dual against the primal, whose
+    norm falls as the root of the number of atoms that the caps force.
+    """
+    caps = [c for c in form.program.essential.values() if isinstance(c, OpnormCap)]
+    atoms = max([1.0, *((c.vector.squared_norm or 0) / c.scale for c in caps)])
+    return {
+        "normalize": False,
+        "scale": 4 * math.sqrt(atoms) / max(form.degree, 4),
+        "acceleration_interval": 2,
+        "acceleration_type_1": False,
+        "linear_solver": "qdldl",
+    }
 
 
 def _clarabel(form: ConicForm, budget: Budget) -> Iterator[RawAnswer]:
@@ -108,6 +124,8 @@ def _clarabel(form: ConicForm, budget: Budget) -> Iterator[RawAnswer]:
     for accuracy in (min(budget.accuracy, 1e-8), 1e-11):
         settings = clarabel.DefaultSettings()
         settings.verbose = settings.chordal_decomposition_enable = False
+        # The data are balanced already, and caps on tensor powers need more regularisation.
+        settings.equilibrate_enable, settings.static_regularization_constant = False, 1e-7
         settings.max_iter = min(budget.iterations, 200)
         settings.time_limit = budget.deadline.remaining
         settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = accuracy

@@ -29,10 +29,8 @@ def memory_needed(d: int, degree: int) -> int:
     return (sphere_basis.matrix_bytes(d, degree) * 5) // 2
 
 
-def gram_on_face(
-    p: Array, degree: int, zeros: Array, slack: float, deadline: Deadline
-) -> tuple[Array, bool]:
-    """Return Q with zᵀQz = p, and whether Q ⪰ −slack·I was reached. p is in the compact basis."""
+def gram_on_face(p: Array, degree: int, zeros: Array, slack: float, deadline: Deadline) -> Array:
+    """Return Q with zᵀQz = p, and with Q ⪰ −slack·I if the search succeeds."""
     d = len(zeros)
     grams, face = _gram_matrices(d, degree), _Face(sphere_basis.values(zeros, degree // 2))
     mean = float(p @ sphere_basis.uniform_moments(d, degree))
@@ -44,7 +42,7 @@ def gram_on_face(
             if step >= next_try and _is_positive(face.project(Q, filling=1.0), slack):
                 finished = _annihilating(Q, grams, face, slack, deadline)
                 if _is_positive(finished, slack):
-                    return finished, True
+                    return finished
                 next_try = 2 * step + 3
             move = face.deepen(2 * Q - X, margin * mean) - Q
             residuals.append(float(np.linalg.norm(move)))
@@ -56,7 +54,7 @@ def gram_on_face(
         # A smaller margin lowers the residual by about itself; a larger one means no such matrix.
         if deadline.expired or residuals[-1] > 10 * margin * mean:
             break
-    return Q, False
+    return Q
 
 
 class _GramMatrices:

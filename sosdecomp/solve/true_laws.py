@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from sosdecomp.evidence.certificate import NormCertificate
 from sosdecomp.evidence.gram import GramCertificate
 from sosdecomp.evidence.orthonormal import OrthonormalCertificate
 from sosdecomp.model.constraints import ROUNDING, Constraint, OpnormCap
@@ -20,6 +21,7 @@ from sosdecomp.solve.record import Record
 from sosdecomp.tensors.arrays import Array, unit_columns
 
 _LARGEST_EXPANDED_TENSOR = 4e6  # entries of a form or a multiplier that is not dense already
+_CLOSED_FORM = "a closed-form proof (rung 1)"
 
 
 class LawRoute:
@@ -36,22 +38,22 @@ class LawRoute:
 
     def orthonormal_set(self) -> None:
         """Rung 1, for a cubic under a cap on Ẽxxᵀ."""
-        if self.place is None or self.cap.power > 1 or set(self.program.goal.forms) != {3}:
+        d, forms = self.program.dimension, self.program.goal.forms
+        k = min(math.ceil(1 / self.cap.bound - 1e-9), d)
+        if not self.program.goal.degree:
+            law = PseudoExpectation.from_atoms(np.eye(d, k), None, self.program.degree)
+            self.record.offer_pseudo_expectation(law, "coordinate axes")
+            self.record.offer_certificate(NormCertificate(), "the constant objective")
+        if self.place is None or self.cap.power > 1 or set(forms) - {0} != {3}:
             return
-        T, k = self.program.goal.forms[3].tensor, math.ceil(1 / self.cap.bound - 1e-9)
         start = self.start if self.start is not None and self.start.shape[1] >= k else None
-        U = best_orthonormal_set(
-            T,
-            min(k, len(T)),
-            self.rng,
-            start=start,
-            tolerance=self.record.tol / 100,
-            deadline=self.deadline,
+        tolerance = self.record.tol / 100
+        self.start = U = best_orthonormal_set(
+            forms[3].tensor, k, self.rng, start=start, tolerance=tolerance, deadline=self.deadline
         )
         law = PseudoExpectation.from_atoms(U, None, self.program.degree)
         self.record.offer_pseudo_expectation(law, "orthonormal atoms")
-        self.record.offer_certificate(OrthonormalCertificate(U), "the closed form (rung 1)")
-        self.start = U
+        self.record.offer_certificate(OrthonormalCertificate(U), _CLOSED_FORM)
 
     def laws(self) -> Iterator[None]:
         """Offer better and better laws, and pause after each that is worth a proof."""
@@ -68,14 +70,12 @@ class LawRoute:
                 if record.is_feasible and E(program.goal) < record.value + record.slack / 10:
                     is_feasible = E(program.goal) > record.value - record.slack
                 else:
-                    is_feasible = record.offer_pseudo_expectation(E, f"{len(law.weights)} atoms")
+                    is_feasible = record.offer_pseudo_expectation(E, _describe(law))
                 if not is_feasible:
                     return
                 self._proof_data = search.levelled(law)
             if law.points.shape[1] == 1:
-                record.offer_certificate(
-                    OrthonormalCertificate(law.points), "the closed form (rung 1)"
-                )
+                record.offer_certificate(OrthonormalCertificate(law.points), _CLOSED_FORM)
             yield
 
     def prove_on_face(self, degree: int) -> None:
@@ -103,9 +103,9 @@ class LawRoute:
             p -= W.ravel() @ cap.block(degree)
         # Two pools of threads take turns here, so a second core pays only on very large matrices.
         with blas_threads_for(side**2 * 10):
-            Q, _ = face.gram_on_face(p / scale, degree, zeros, record.tol / 20, self.deadline)
+            Q = face.gram_on_face(p / scale, degree, zeros, record.tol / 20, self.deadline)
             certificate = GramCertificate(degree, float(constant), scale * Q, multipliers)
-            record.offer_certificate(certificate, f"a degree-{degree} proof on their face (rung 2)")
+            record.offer_certificate(certificate, f"a degree-{degree} proof on the face (rung 2)")
 
     def _search(self) -> LawSearch | None:
         goal, d = self.program.goal, self.program.dimension
@@ -139,3 +139,7 @@ def _as_cap(constraint: Constraint) -> Cap | None:
         return Cap(constraint.bound, 2, traceless=True)
     base, exponent = base_and_exponent(constraint.vector)
     return Cap(constraint.bound, exponent) if isinstance(base, Variables) else None
+
+
+def _describe(law: Law) -> str:
+    return "one atom" if len(law.weights) == 1 else f"a law on {len(law.weights)} atoms"
