@@ -126,7 +126,8 @@ class Decomposition:
         if self.value is None:
             return ""
         nuclear = self.method == "nuclear"
-        text = f"{'sum of |weights|' if nuclear else 'mean T(u)'} {self.value:.7g}"
+        mean = "mean T(u)" if self.order % 2 else "mean |T(u)|"
+        text = f"{'sum of |weights|' if nuclear else mean} {self.value:.7g}"
         if self.bound is None:
             return text
         return f"{text}, checked {'lower' if nuclear else 'upper'} bound {self.bound:.7g}"

@@ -78,6 +78,7 @@ def unlift(v: ArrayLike, tensor: ArrayLike | None = None) -> Array:
 def traceless_basis(d: int) -> Array:
     """Return (d², D) orthonormal columns that span the traceless symmetric d×d matrices."""
     i, j = np.triu_indices(d, 1)
+    require_memory(4 * d**4, f"A basis for the lift in dimension {d}", "Lower the dimension.")
     Q = np.zeros((d, d, len(i) + d - 1))
     Q[i, j, np.arange(len(i))] = Q[j, i, np.arange(len(i))] = math.sqrt(0.5)
     Q[np.arange(d), np.arange(d), len(i) :] = scipy.linalg.helmert(d).T
@@ -93,17 +94,19 @@ class Contraction:
 
     def __init__(self, E: PseudoExpectation, lifted: bool, *, within_span: bool = False) -> None:
         d, self._atoms = E.dimension, E.atoms
+        if E.atoms is not None:
+            self._table = lift(E.atoms.points) if lifted else E.atoms.points
+            if within_span and self._table.shape[1] < (d * (d + 1) // 2 - 1 if lifted else d):
+                self.basis, self._table = np.linalg.qr(self._table)
+                return
         self.basis = traceless_basis(d) if lifted else np.eye(d)
-        if E.atoms is None:
-            moment = E.moment_tensor(8 if lifted else 4).reshape((len(self.basis),) * 4)
-            for _ in range(4 if lifted else 0):
-                moment = np.tensordot(moment, self.basis, (0, 0))
-            self._table = moment.reshape(len(moment) ** 2, -1)
+        if E.atoms is not None:
+            self._table = self.basis.T @ self._table
             return
-        self._table = self.basis.T @ (lift(E.atoms.points) if lifted else E.atoms.points)
-        if within_span:
-            span, self._table = np.linalg.qr(self._table)
-            self.basis = self.basis @ span
+        moment = E.moment_tensor(8 if lifted else 4).reshape((len(self.basis),) * 4)
+        for _ in range(4 if lifted else 0):
+            moment = np.tensordot(moment, self.basis, (0, 0))
+        self._table = moment.reshape(len(moment) ** 2, -1)
 
     def __call__(self, g: Array) -> Array:
         if self._atoms is None:
@@ -137,7 +140,9 @@ def candidates(
     n = contraction.basis.shape[1]
     draws = max(round(n * (math.log(n) + 12)), 400) if draws is None else draws
     require_memory(48 * d * checked_integer("draws", draws), "That many draws", "Ask for fewer.")
-    batch = max(_BATCH_ENTRIES // (n * max(n, 0 if E.atoms is None else len(E.atoms.weights))), 1)
+    batch = max(
+        _BATCH_ENTRIES // max(d * d, n * (n if E.atoms is None else len(E.atoms.weights))), 1
+    )
     found = []
     with blas_threads_for(n**3):
         for done in range(0, draws, batch):

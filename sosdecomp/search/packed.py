@@ -22,11 +22,12 @@ class PackedTensor:
     order: int
 
     @staticmethod
-    def of(T: Array) -> PackedTensor:
+    def of(T: Array, unit: float = 1.0) -> PackedTensor:
+        """Pack T/unit."""
         d, degree = len(T), T.ndim - 1
         places = mono.monomials(d, degree) @ d ** np.arange(degree - 1, -1, -1)
         table = T.reshape(d, -1).take(places, axis=1)
-        table *= mono.scales(d, degree) ** 2
+        table *= mono.scales(d, degree) ** 2 / unit
         return PackedTensor(table, T.ndim)
 
     @property
@@ -47,8 +48,15 @@ class PackedTensor:
         """Return the columns T(I, vᵢ, …, vᵢ), in the precision of the table."""
         return self.table @ self._monomials(vectors)
 
+    def cubic_trace(self) -> Array:
+        """Return the vector Σⱼ Tᵢⱼⱼ, at order 3."""
+        i, j = mono.monomials(self.dimension, 2).T
+        return self.table[:, i == j].sum(axis=1)
+
     def minus(self, components: Array, weights: Array) -> PackedTensor:
         """Return T − Σ wᵢ uᵢ^⊗order."""
+        if not len(weights):
+            return self
         table = (components * -weights) @ self._monomials(components).T
         table *= mono.scales(self.dimension, self.order - 1) ** 2
         table += self.table

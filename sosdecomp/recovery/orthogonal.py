@@ -1,0 +1,163 @@
+"""`method="orthogonal"`: solve the degree-6 program, round it, and refine to an orthonormal set."""
+
+import logging
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from sosdecomp.programs import orthogonal_program
+from sosdecomp.recovery.job import Job, Outcome
+from sosdecomp.recovery.noise import CLEAR_MARGIN
+from sosdecomp.recovery.selection import attains_bound, rounded_terms
+from sosdecomp.recovery.target import Target
+from sosdecomp.search.least_squares import Fit
+from sosdecomp.search.orthonormal import best_orthonormal_set, polar_factor
+from sosdecomp.tensors.arrays import Array
+
+logger = logging.getLogger(__name__)
+
+# The last rung of `solve` to try, by the largest dimension at which it takes only seconds.
+_RUNGS = ((8, 4), (20, 3), (40, 2))
+_RESTART_WORK, _MOST_RESTARTS = 4e7, 24
+
+
+@dataclass(frozen=True, eq=False)
+class Basis(Fit):
+    """An orthonormal fit, heaviest term first, and what freeing the angles would gain at first."""
+
+    slack: float
+
+    @staticmethod
+    def at(target: Target, U: Array) -> "Basis":
+        overlaps = U.T @ target.packed.contract(U)
+        order, weights = np.argsort(-np.abs(overlaps.diagonal())), overlaps.diagonal()
+        slack = target.order * float(np.sum((overlaps - np.diag(weights)) ** 2))
+        error = 1 - weights @ weights
+        if error < 1e-8:
+            error = target.packed.minus(U, weights).squared_norm
+        return Basis(weights[order], U[:, order], float(error), slack)
+
+
+def find_basis(job: Job, start: Fit | None = None) -> Basis:
+    """Return a rough orthonormal fit, with as many terms as the rank and the noise allow."""
+    target, T = job.target, job.target.packed
+    if start is None:
+        U = best_orthonormal_set(
+            T.single(1.0), T.dimension, job.rng, steps=40, tolerance=1e-2, deadline=job.deadline
+        )
+    else:
+        U = _orthonormalised(start)
+    full = Basis.at(target, U)
+    size = min(job.rank or len(full), _above_noise(target, full, job.rank is not None))
+    return full if size == len(full) else Basis.at(target, full.components[:, :size])
+
+
+def basis_near(job: Job, fit: Fit) -> Basis:
+    """Return the orthonormal fit that a climb from these terms reaches."""
+    return Basis.at(job.target, _climbed(job, _orthonormalised(fit), 1, 1e-9))
+
+
+def orthogonal_route(job: Job, basis: Basis) -> Outcome:
+    """The program is stated at the size of `basis`; only the fast route starts from its columns."""
+    target, k = job.target, len(basis)
+    if target.order != 3:
+        U = _restarted(job, basis.components)
+        note = (
+            "The orthogonal program is stated for order 3, so only the search ran, with no bound."
+        )
+        return Outcome("orthogonal", Basis.at(target, U), notes=(note,))
+    program = orthogonal_program(target.tensor, k)
+    solution = job.solve(program, 1, target.embedded(basis.components))
+    U = basis.components
+    if job.solver == "auto" and solution.status != "optimal":
+        U = _restarted(job, U)
+        rungs = next((rungs for most, rungs in _RUNGS if target.dimension <= most), 1)
+        solution = job.solve(program, rungs, target.embedded(U))
+    rounded = _orthonormal_atoms(solution.pseudo_expectation, k)
+    if rounded is not None:
+        fit: Fit = Basis.at(target, target.projected(rounded))
+    else:
+        fit = rounded_terms(job, solution, k, lifted=False)
+        rounded = target.embedded(fit.components)
+    if job.refine:
+        fit = _refined(job, fit, U)
+        if job.solver != "auto" and not attains_bound(solution, target.embedded(fit.components)):
+            fit = Basis.at(target, _restarted(job, fit.components))
+    certified = attains_bound(solution, target.embedded(fit.components))
+    return Outcome("orthogonal", fit, solution, rounded, solution.bound, certified)
+
+
+def tilt_statistic(
+    target: Target, terms: int, orthonormal_error: float, free_error: float
+) -> float:
+    """Return the F statistic for the angles between terms. Noise alone keeps it near 1."""
+    gain = max(orthonormal_error - free_error, 0.0) / max(math.comb(terms, 2), 1)
+    variance = max(free_error, target.precision**2) / max(target.noise.freedom(terms), 1)
+    return gain / variance
+
+
+def _orthonormalised(fit: Fit) -> Array:
+    """Heavy terms are known best, so they move least."""
+    return polar_factor(fit.components * np.abs(fit.weights))
+
+
+def _above_noise(target: Target, full: Basis, rank_given: bool) -> int:
+    """Return how many terms of a full basis to keep: all, unless the rest is plainly noise."""
+    noise, d, sizes = target.noise, len(full), np.abs(full.weights)
+    freedom = noise.entries - math.comb(d + 1, 2)
+    if noise.is_exact(full.error) or freedom < 4:
+        return max(np.count_nonzero(sizes > noise.precision), 1)
+    # Term j was the best in the d − j dimensions that the heavier ones left.
+    floors = np.sqrt(full.error * (1 / noise.chance_ratio(freedom, np.arange(d, 0, -1)) - 1))
+    kept = int(np.argmax(sizes <= floors))
+    if not kept:
+        return d
+    if rank_given:
+        is_plain = sizes[kept - 1] >= CLEAR_MARGIN * floors[0]
+    else:
+        has_gap = sizes[kept - 1] >= max(1.5 * sizes[kept], 1.1 * floors[0])
+        is_plain = has_gap or sizes[0] >= 4 * floors[0]
+    return kept if is_plain else d
+
+
+def _orthonormal_atoms(E: object, k: int) -> Array | None:
+    atoms = getattr(E, "atoms", None)
+    if atoms is None or len(atoms.weights) != k:
+        return None
+    return (
+        atoms.points if np.allclose(atoms.points.T @ atoms.points, np.eye(k), atol=1e-9) else None
+    )
+
+
+def _refined(job: Job, rounded: Fit, rival: Array) -> Fit:
+    """Climb from what rounding gave. On the fast route, the search's own best set competes."""
+    target, k = job.target, rival.shape[1]
+    if isinstance(rounded, Basis) and not 1e-14 > rounded.error > target.precision**2:
+        return rounded
+    filler = job.rng.standard_normal((len(rival), k - len(rounded)))
+    starts = [np.hstack([rounded.components, 1e-3 * filler])]
+    if job.solver == "auto":
+        starts.append(rival)
+    fits = (Basis.at(target, _climbed(job, start, 1, 1e-13)) for start in starts)
+    return max(fits, key=lambda fit: np.abs(fit.weights).sum())
+
+
+def _restarted(job: Job, start: Array) -> Array:
+    """No certificate ended the search, so try other starts, as many as the size affords."""
+    T = job.target.packed
+    logger.info("restarting the orthonormal search")
+    restarts = min(int(_RESTART_WORK / (T.table.size * T.dimension)), _MOST_RESTARTS)
+    return _climbed(job, _climbed(job, start, 1 + restarts, 1e-4), 1, 1e-13)
+
+
+def _climbed(job: Job, start: Array, starts: int, tolerance: float) -> Array:
+    return best_orthonormal_set(
+        job.target.packed,
+        start.shape[1],
+        job.rng,
+        starts,
+        start,
+        tolerance=tolerance,
+        deadline=job.deadline,
+    )
