@@ -63,6 +63,7 @@ class Analysis:
         self._contraction = Contraction(E, lifted, within_span=True)
         self.basis = self._contraction.basis
         self.n = ell.span
+        self._atom_count = 0 if E.atoms is None else len(E.atoms.weights)
         self.tolerance = SOLVER if E.atoms is None else 1e-12
         self.tau = (E.opnorm(ell) if cap is None else cap) / ell.squared_norm
         self._unit = self.tau * ell.squared_norm**2
@@ -92,7 +93,7 @@ class Analysis:
         """Yield batches of (γ, M_{g⊥}/τ) for Gaussian g."""
         b, side = np.outer(self.a, self.a), len(self.a)
         outside = self._outside * math.sqrt(1 + self.a @ self.a)  # the norm of a⊗a beyond the span
-        batch = max(_BATCH_ENTRIES // (side * max(side, 64)), 1)
+        batch = max(_BATCH_ENTRIES // (side * max(side, self._atom_count)), 1)
         for done in range(0, draws, batch):
             if done:
                 logging.getLogger(__name__).info("rounding: draw %d of %d", done, draws)

@@ -88,8 +88,8 @@ class Solved(Instance):
 
 
 def tensor_memory(d: int) -> int:
-    """Return the bytes that a claim needs if it holds a few dozen arrays of d³ numbers."""
-    return 256 * d**3
+    """Return the bytes that a claim needs if it holds a dozen arrays of d³ numbers."""
+    return 96 * d**3
 
 
 def law(points: ArrayLike, weights: ArrayLike | None = None) -> PseudoExpectation:

@@ -37,7 +37,7 @@ from sosdecomp.tensors.planted import random_orthonormal
 
 
 def _quartic_memory(d: int) -> int:
-    return 96 * d**4 + tensor_memory(d)
+    return 48 * d**4 + tensor_memory(d)
 
 
 @claim("gaussian-split", "A draw splits into signal and noise", "identity")
