@@ -21,7 +21,8 @@ def require_memory(size: float, job: str, remedy: str) -> None:
     if size > _ALWAYS_FITS and size > (free := psutil.virtual_memory().available):
         needed = Decimal(int(size)) / 10**9  # sizes of moment matrices can overflow a float
         raise TooLargeError(
-            f"{job} needs about {needed:.3g} GB of memory, and {free / 1e9:.3g} GB is free. {remedy}"
+            f"{job} needs about {needed:.3g} GB of memory, and {free / 1e9:.3g} GB is free. "
+            + remedy
         )
 
 

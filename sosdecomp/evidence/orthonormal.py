@@ -50,7 +50,7 @@ class OrthonormalCertificate(Certificate):
         rounding = (32 * d * EPSILON + skew) * program.goal.norm
         cap = _cap_on_x(program)[1]
         level, excess = _water_fill(identity.M, cap)
-        proved = _constant(program) + level + cap * float(np.trace(excess))
+        proved = program.goal.constant_term + level + cap * float(np.trace(excess))
         # ‖z‖² ≤ 4 and Σ xᵢ²xⱼ² ≤ 1 price the shortfall and the padding.
         return proved + 4 * shortfall + 1.5 * identity.padding + identity.drift + rounding
 
@@ -78,7 +78,7 @@ class OrthonormalCertificate(Certificate):
         gram = identity.gram()
         gram[d * d :, d * d :] += level * np.eye(d) + excess - identity.M
         multipliers = {} if place is None else {place: basis @ excess @ basis.T}
-        constant = _constant(program) + level + cap * float(np.trace(excess))
+        constant = program.goal.constant_term + level + cap * float(np.trace(excess))
         return GramCertificate(4, constant, to_rotated.T @ gram @ to_rotated, multipliers)
 
     def _fits(self, program: Program) -> bool:
@@ -118,7 +118,7 @@ class _Identity:
         self.Z = self.M - np.diag(self.weights / 2 - self.padding / 4)
 
     def slice_eigenvalues(self) -> Array:
-        return np.linalg.eigvalsh(self.C[: self.k])[:, -1]
+        return np.asarray(np.linalg.eigvalsh(self.C[: self.k])[:, -1], dtype=float)
 
     def slice_norms(self) -> Array:
         """Return the Schatten 4-norms, which bound the eigenvalues."""
@@ -153,10 +153,6 @@ class _Identity:
             others = np.diag(np.arange(d) != m)
             gram[m * d : (m + 1) * d, m * d : (m + 1) * d] += mu[m] * others - self.C[m]
         return gram
-
-
-def _constant(program: Program) -> float:
-    return float(program.goal.forms[0].tensor) if 0 in program.goal.forms else 0.0
 
 
 def _cap_on_x(program: Program) -> tuple[int | None, float]:

@@ -74,7 +74,9 @@ class ConicForm:
     def certificate(self, answer: RawAnswer) -> GramCertificate:
         scale = 1.0 if answer.is_refutation else self.program.goal.scale
         constant = scale * answer.constant + (0 if answer.is_refutation else self.offset)
-        multipliers = {place: np.zeros(size) for place, size in self.slack_sizes.items()}
+        multipliers: dict[int, Array] = {
+            place: np.zeros(size) for place, size in self.slack_sizes.items()
+        }
         for cone, dual in zip(self.cones, answer.duals, strict=True):
             multipliers[cone.place][cone.entries] = dual * scale / cone.unit
         for place, flat in multipliers.items():
@@ -115,7 +117,7 @@ def conic_form(program: Program, degree: int, *, use_symmetry: bool = True) -> C
         else:
             cones += _split(block, kept, place, unit)
     goal = program.goal
-    offset = float(goal.forms[0].tensor) if 0 in goal.forms else 0.0
+    offset = goal.constant_term
     objective = (goal - offset).sphere_coefficients(degree)[kept] / goal.scale
     sizes = {place: block.shape[0] for place, block in blocks.items()}
     return ConicForm(program, degree, kept, objective, offset, one[kept], cones, sizes)

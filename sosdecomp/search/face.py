@@ -131,7 +131,7 @@ class _Anderson:
 def _annihilating(
     Q: Array, grams: _GramMatrices, face: _Face, slack: float, deadline: Deadline
 ) -> Array:
-    """Change Q as little as possible, and not its polynomial, so that it nearly lies on the face."""
+    """Move Q as little as possible, keeping its polynomial, until it nearly lies on the face."""
     Z = face.kernel
 
     def change(forces: Array) -> Array:

@@ -216,7 +216,7 @@ class _MultiplierStep:
         value = np.sum((F.T @ F) ** 2) * self.bound**2 / (2 * self.penalty) - heights @ weights
         heights -= np.einsum("ij,ij->j", pull, points)
         gradients -= 2 * cap.power * pull
-        return value, _pull_back(A, lengths, heights - heights @ weights, gradients) / -total
+        return float(value), _pull_back(A, lengths, heights - heights @ weights, gradients) / -total
 
 
 def _lengths(A: Array) -> Array:
@@ -251,5 +251,5 @@ def _merged(A: Array) -> Array:
 
 def _distance(F: Array, G: Array) -> float:
     """Return ‖FFᵀ − GGᵀ‖ without forming either matrix."""
-    R = np.linalg.qr(np.hstack([F, G]), mode="r")
+    R = np.asarray(np.linalg.qr(np.hstack([F, G]), mode="r"))
     return float(np.linalg.norm((R * np.repeat([1, -1], [F.shape[1], G.shape[1]])) @ R.T))

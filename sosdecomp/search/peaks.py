@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from sosdecomp.moments.monomials import Indices
 from sosdecomp.tensors.arrays import Array, unit_columns
 from sosdecomp.tensors.symmetric import column_powers, contract_all_but_one
 
@@ -58,7 +59,7 @@ def polish(tensors: Sequence[Array], points: Array, steps: int = 3) -> tuple[Arr
     return points, heights_and_gradients(tensors, points)[0]
 
 
-def distinct(points: Array, closeness: float = 1e-4) -> Array:
+def distinct(points: Array, closeness: float = 1e-4) -> Indices:
     """Return, for each column, the index of the first column whose cosine with it is near 1."""
     first = np.argmax(points.T @ points >= 1 - closeness, axis=0)
     while (first != first[first]).any():

@@ -39,7 +39,8 @@ def solve_with_isotropy(program: Program, solve: Callable[[Program], Solution]) 
     except InputError:  # a closed formula, or too large to write out
         record.offer_certificate(found.certificate, "")
     else:
-        for weight in (1e5, 1e6, 1e7, 1e8):
+        assert isinstance(proof, GramCertificate)
+        for weight in (1e5, 3e5, 1e6, 1e7):
             record.offer_certificate(_moved(proof, stronger, hiding[0], weight), "")
     certificate = record.solution().certificate
     return assess(program, found.pseudo_expectation, certificate, found.tol, found.route)
@@ -58,4 +59,8 @@ def _moved(proof: GramCertificate, stronger: Program, place: int, weight: float)
         return replace(proof, multipliers=multipliers)
     root = np.sqrt(t / d) * sphere_basis.one(d, 2)[: len(w)] + np.sqrt(d / (4 * t)) * w
     multipliers[place] = np.outer(root, root)
-    return replace(proof, constant=proof.constant + w @ w / (4 * t), multipliers=multipliers)
+    square = np.append(w, np.zeros(d)) @ sphere_basis.lowering(d, 2, proof.degree // 2)
+    gram = proof.gram + d / (4 * t) * np.outer(square, square)
+    return replace(
+        proof, constant=proof.constant + float(w @ w) / (4 * t), gram=gram, multipliers=multipliers
+    )

@@ -32,6 +32,7 @@ class LawRoute:
     ) -> None:
         self.record, self.program, self.rng, self.deadline = record, record.program, rng, deadline
         self.start = None if start is None else unit_columns(start)
+        self.place: int | None
         caps = ((i, _as_cap(c)) for i, c in self.program.essential.items())
         self.place, self.cap = next(((i, c) for i, c in caps if c), (None, Cap(1.0)))
         self._proof_data: tuple[Array, Array, float] | None = None
@@ -86,7 +87,7 @@ class LawRoute:
         zeros, factor, height = self._proof_data
         scale, side = program.goal.scale, sphere_basis.size(d, degree // 2)
         constant = scale * (height + self.cap.bound * np.sum(factor**2))
-        constant += program.goal(np.zeros(d))
+        constant += program.goal.constant_term
         if abs(constant - record.value) > record.slack:
             return
         require_memory(face.memory_needed(d, degree), f"A Gram matrix of side {side:,}", "")
