@@ -161,7 +161,7 @@ assert np.mean(overlaps >= 0.99) >= 1 - q
 # error of single draws as $\gamma$ grows.
 
 # %%
-report = sd.claims.rounding_lemma(E, a, rng=rng)
+report = sd.claims.rounding_lemma(E, a)
 print(report)
 report.figure(None)
 plt.show()
@@ -191,7 +191,7 @@ assert np.abs(rates - 1 / d).max() < 0.03
 # %%
 axes = np.eye(16)
 spike = sd.PseudoExpectation.from_atoms(axes[:, :2] @ [[1 / 2], [np.sqrt(3) / 2]])
-control = sd.claims.rounding_lemma(spike, axes[0], cap=1 / 16, rng=rng)
+control = sd.claims.rounding_lemma(spike, axes[0], cap=1 / 16)
 print(f"deficit {abs(control.deficit):.3f}, signal error {control.signal.measured:.2f} tau")
 print(f"success rate, even with gamma = Gamma: {control.conditioned_success_rate}")
 assert abs(control.deficit) < 1e-9 and not control.hypotheses_hold

@@ -161,8 +161,8 @@ assert abs(plain[-1] - 0.866) < 0.02 and lifted[-1] < 0.25 and np.all(np.diff(li
 V = random_components(20, 60)
 law = sd.PseudoExpectation.from_atoms(V, degree=12)
 overlaps = {
-    "rounded in $x$": sd.match(V, sd.jennrich(law, draws=1500, rng=rng)),
-    "rounded in $L(x)$": sd.match(V, sd.jennrich(law, draws=1500, lifted=True, rng=rng)),
+    "rounded in $x$": sd.match(V, sd.jennrich(law, draws=1500)),
+    "rounded in $L(x)$": sd.match(V, sd.jennrich(law, draws=1500, lifted=True)),
 }
 sd.plots.best_overlaps(overlaps)
 plt.show()

@@ -84,7 +84,8 @@ assert np.isclose(junk_norm(U, G), np.linalg.norm(J, 2))
 # We built $J$ as $(U \otimes U)\,\mathrm{diag}(G_{ij})\,(U \otimes U)^\top$. Multiply
 # the three norms, and write $\mu$ for the largest $|G_{ij}|$ with $i \ne j$:
 #
-# $$\|J\| \le \mu\,\|U\|^4 \approx \frac{1}{\sqrt{d}} \cdot \frac{k^2}{d^2} = \frac{k^2}{d^{2.5}} .$$
+# $$\|J\| \le \mu\,\|U\|^4 \approx \frac{1}{\sqrt{d}} \cdot \frac{k^2}{d^2}
+# = \frac{k^2}{d^{2.5}} .$$
 #
 # Here $\approx$ hides constants and logarithms. This is small when $k \ll d^{1.25}$.
 

@@ -78,7 +78,7 @@ def _simplex(rng: np.random.Generator) -> list[bool]:
 
 def _overcomplete(rng: np.random.Generator) -> list[bool]:
     _step("4. Plant 65 random components in dimension 20, and decompose by the default method.")
-    _show("No degree-12 SDP of that size fits in memory, and alternating least squares stalls.")
+    _show("That is far past any degree-12 SDP, and alternating least squares usually stalls on it.")
     T, U = sd.planted_overcomplete(20, 65, rng=rng)
     with _timed():
         result = sd.decompose(T, 65, rng=rng)

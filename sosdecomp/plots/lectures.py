@@ -76,11 +76,11 @@ def sphere_map(
     grid = np.array([np.cos(theta) * np.cos(phi), np.cos(theta) * np.sin(phi), np.sin(theta)])
     shades = ax.contourf(east, north, polynomial(grid).reshape(east.shape), 16, cmap="Greys_r")
     ax.figure.colorbar(shades, ax=ax, label=label)
-    styles = cycle([("o", 14, "none"), ("o", 3, None), ("^", 6, None)])
-    for (name, columns), color, (marker, size, fill) in zip(marked.items(), cycle(COLORS), styles):
+    for (name, columns), color in zip(marked.items(), cycle(COLORS)):
         u = unit_columns(columns)
         place = np.degrees([np.arctan2(u[1], u[0]), np.arctan2(u[2], np.hypot(u[0], u[1]))])
-        ax.plot(*place, marker, ms=size, mfc=fill, mew=1.5, color=color, label=name, clip_on=False)
+        marker, size = ("X", 9) if u.shape[1] <= 20 else (".", 3)
+        ax.plot(*place, marker, ms=size, color=color, label=name, clip_on=False)
     ax.set(xticks=range(-180, 181, 90), yticks=range(-90, 91, 45))
     return with_legend(ax) if marked else ax
 
@@ -92,14 +92,17 @@ def component_images(
     columns: int = 6,
     ax: "Axes | None" = None,
 ) -> "Axes":
-    """Draw each column as an image of the given shape, scaled to its own largest entry."""
+    """Draw each column as an image of the given shape, scaled to its own largest entry.
+
+    Signed entries are red and blue. If none is negative, they are grey.
+    """
     vectors, (height, width) = column_vectors(components, "components"), shape
     if len(vectors) != height * width or not vectors.size:
         raise InputError(
             f"components has shape {vectors.shape}, but an image of shape {shape} has "
             f"{height * width} pixels. Pass one image in each column."
         )
-    count = vectors.shape[1]
+    count, signed = vectors.shape[1], vectors.min() < 0
     columns = min(checked_integer("columns", columns), count)
     across, down = 1.15 * width, 1.5 * height
     ax = labelled_axes(ax, "pixel column, in each image", "pixel row")
@@ -108,8 +111,8 @@ def component_images(
         picture = ax.imshow(
             vector.reshape(shape) / (np.abs(vector).max() or 1),
             extent=(left, left + width, top + height, top),
-            cmap="RdBu_r",
-            vmin=-1,
+            cmap="RdBu_r" if signed else "Greys",
+            vmin=-1 if signed else 0,
             vmax=1,
         )
         if index < len(titles):
