@@ -72,6 +72,10 @@ class Solution:
         """
         with blas_threads_for(self.program.dimension**4):
             again = assess(self.program, self.pseudo_expectation, self.certificate, self.tol, "")
+        return self.follows_from(again)
+
+    def follows_from(self, again: Solution) -> bool:
+        """Return whether a fresh measurement of the same evidence supports what is stated here."""
         if again.status != self.status or self.status in ("infeasible", "unverified"):
             return again.status == self.status == "infeasible"
         noise = 1e-10 * max(self.scale, abs(again.value))
@@ -185,7 +189,7 @@ def assess(
         certificate=certificate,
         value=program.sense * value + 0.0,
         bound=program.sense * (math.inf if math.isnan(upper) else upper) + 0.0,
-        violation=violation,
+        violation=violation + 0.0,
         tol=tol,
         route=route,
     )

@@ -22,8 +22,8 @@ from sosdecomp.tensors.symmetric import as_tensor, from_components, symmetric_pa
 _INPUT_TOLERANCE = 1e-6
 
 
-def checked_degree(degree: int) -> int:
-    if within_degree_limit("degree", degree, least=2) % 2:
+def checked_degree(degree: int, least: int = 2) -> int:
+    if within_degree_limit("degree", degree, least) % 2:
         raise InputError(f"degree={degree} is odd. Pass an even degree, such as {degree + 1}.")
     return int(degree)
 
@@ -135,7 +135,7 @@ class PseudoExpectation(abc.ABC):
     def moment_matrix(self, degree: int | None = None) -> Array:
         """Return Ẽ zzᵀ, where z lists the scaled monomials of degree `degree`/2 and one less."""
         d = self.dimension
-        n = self.degree if degree is None else self._within_degree(checked_degree(degree))
+        n = self.degree if degree is None else self._within_degree(checked_degree(degree, 0))
         require_memory(
             sphere_basis.matrix_bytes(d, n),
             f"The moment matrix of degree {n} in dimension {d}",

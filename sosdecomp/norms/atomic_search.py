@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
+from sosdecomp.moments.monomials import Indices
 from sosdecomp.norms.bounding import random_starts, senses
 from sosdecomp.resources import Deadline
 from sosdecomp.search import least_squares, peaks
@@ -24,6 +25,7 @@ logger = logging.getLogger(__name__)
 _ROUNDS, _STEPS = 150, 300
 _MOST_ATOMS = 1200
 _SHRINK = 0.3
+_CONTACT = 1e-5
 # Of the first μ. A small μ makes the rounds stiff, so it is used only where they stall.
 _USUAL_PENALTY, _LEAST_PENALTY = 0.03, 1e-3
 
@@ -47,13 +49,16 @@ def decomposition_cost(T: Array, weights: Array, components: Array) -> float:
 def search_witnesses(
     S: Array, tol: float, rng: np.random.Generator, deadline: Deadline
 ) -> Witnesses:
-    """Return the best of each side, once they agree to `tol` or the time is up. S has norm 1."""
+    """Return the best of each side, once they agree to `tol` or the time is up."""
+    w, U, size = np.zeros(0), np.zeros((len(S), 0)), float(np.linalg.norm(S))
+    if not size:
+        return Witnesses(w, U, S, U)
+    S = S / size
     packed, Y = PackedTensor.of(S), np.zeros_like(S)
-    w, U = np.zeros(0), np.zeros((len(S), 0))
     points, heights, top = _new_peaks(S, w, U, rng)
     mu = first_mu = _SHRINK * top
     heights, last_error = heights / mu, math.inf
-    upper, terms = decomposition_cost(S, w, U), (w, U)
+    upper, terms = math.inf, (w, U)
     lower, dual, contacts = 1 / top, S / top, points[:, :1]
     for _ in range(_ROUNDS):
         if upper - lower <= tol * lower or deadline.expired:
@@ -77,7 +82,33 @@ def search_witnesses(
             Y, last_error = Y + step, mu * error
             if mu > first_mu * (_LEAST_PENALTY if is_stalled else _USUAL_PENALTY):
                 mu *= _SHRINK
-    return Witnesses(*terms, dual, contacts)
+    if upper - lower < _CONTACT * lower and not deadline.expired:
+        levelled, points = _levelled(dual, contacts, rng)
+        if np.vdot(S, levelled) / _new_peaks(levelled, w, U, rng)[2] > lower * (1 - tol):
+            dual, contacts = levelled, points
+    return Witnesses(size * terms[0], terms[1], dual, contacts)
+
+
+def _levelled(Y: Array, contacts: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Move each peak of height near ±1 to exactly that, as a proof on the peaks' face needs."""
+    starts, groups = np.hstack([contacts, random_starts(Y, 50 + 2 * contacts.shape[1], rng)]), {}
+    for sense in senses(Y):
+        points, heights = peaks.climb([sense * Y], starts)
+        if (points := points[:, heights > 1 - _CONTACT]).size:
+            points = peaks.polish([sense * Y], points)[0]
+            groups[sense] = points[:, np.unique(_first_alike(points, Y.ndim, 1e-6))]
+    for _ in range(3):
+        groups = {sense: peaks.polish([sense * Y], U, 1)[0] for sense, U in groups.items()}
+        U = np.hstack([contacts[:, :0], *groups.values()])
+        values, kernel = evaluate(Y, U), least_squares.power(U.T @ U, Y.ndim)
+        Y = Y + from_components(U, np.linalg.lstsq(kernel, np.sign(values) - values)[0], Y.ndim)
+    return Y, U
+
+
+def _first_alike(points: Array, order: int, closeness: float) -> Indices:
+    """Return, for each column, the first column that gives nearly the same rank-one tensor."""
+    cosines = points.T @ points
+    return np.argmax((cosines if order % 2 else np.abs(cosines)) > 1 - closeness, axis=0)
 
 
 def _new_peaks(
@@ -89,8 +120,7 @@ def _new_peaks(
         own = U[:, np.sign(w) == sense]
         starts = np.hstack([own, random_starts(Y, max(50, 2 * len(w)), rng)])
         points, heights = peaks.climb([sense * Y], starts)
-        cosines = np.hstack([own, points]).T @ points
-        first = np.argmax((cosines if Y.ndim % 2 else np.abs(cosines)) > 1 - 1e-3, axis=0)
+        first = _first_alike(np.hstack([own, points]), Y.ndim, 1e-3)[own.shape[1] :]
         is_new = first == own.shape[1] + np.arange(len(heights))
         is_new[: own.shape[1]] = False
         is_new &= heights > 0
@@ -110,12 +140,11 @@ def _minimise(
     w, U = _weigh(target, np.sign(w), _slide(PackedTensor.of(target), w, U, mu, deadline), mu)
     if not len(w):
         return w, U
-    cosines = U.T @ U
-    first = np.argmax(np.abs(cosines) > 1 - 1e-6, axis=0)
+    first = _first_alike(U, 2, 1e-6)
     kept = np.unique(first)
     if len(kept) == len(w):
         return w, U
-    merged = (U * np.abs(w)) @ (np.sign(cosines[:, kept]) * (first[:, None] == kept))
+    merged = (U * np.abs(w)) @ (np.sign(U.T @ U[:, kept]) * (first[:, None] == kept))
     return _weigh(target, np.sign(w[kept]), unit_columns(merged), mu)
 
 

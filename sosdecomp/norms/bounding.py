@@ -70,10 +70,7 @@ def random_starts(S: Array, wanted: int, rng: np.random.Generator) -> Array:
 def highest_points(S: Array, sense: int, starts: Array) -> tuple[Array, float]:
     """Return the best local maxima of ±S that the starts climb to, best first, and their height."""
     points, heights = peaks.climb([sense * S], starts)
-    best = np.argsort(-heights)[
-        : np.count_nonzero(heights >= heights.max() - 1e-3 * np.ptp(heights))
-    ]
-    points = points[:, best]
+    points = points[:, np.argsort(-heights)[: np.sum(heights >= 0.999 * heights.max()) or 1]]
     return points[:, np.unique(peaks.distinct(points))], float(heights.max())
 
 

@@ -6,20 +6,26 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sosdecomp.evidence.solution import Solution
 from sosdecomp.norms.atomic_search import Witnesses, decomposition_cost, search_witnesses
 from sosdecomp.norms.bounding import Effort, proved_bound, solve_extremes, solved_bound
 from sosdecomp.norms.interval import NormInterval, given_and_symmetric
+from sosdecomp.norms.span import spanning_basis, spectral_bound_from_core, transformed
 from sosdecomp.resources import Deadline, blas_threads_for, require_memory
 from sosdecomp.tensors.arrays import Array, Seed, generator
 from sosdecomp.tensors.symmetric import symmetric_part
 
 _SEARCH_SHARE = 0.4  # of the time limit
+_COARSEST_PROOF = 0.01
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class NuclearInterval(NormInterval):
-    """`upper` is the sum of the absolute `weights` on the unit `components`, plus the residual's
-    price. `lower` is ⟨T, dual⟩ over the bound that `solutions` prove on the dual's spectral norm.
+    """A decomposition gives `upper`, and the tensor `dual` gives `lower`.
+
+    `upper` adds up the absolute `weights` of the unit `components`, and pays for the residual.
+    `lower` is ⟨T, dual⟩ over the bound on the dual's spectral norm that the `solutions` prove, in
+    the coordinates of `basis`.
     """
 
     kind = "nuclear"
@@ -27,10 +33,13 @@ class NuclearInterval(NormInterval):
     weights: Array
     components: Array
     dual: Array
+    basis: Array
 
     def _proved_bounds(self) -> tuple[float, float]:
-        Y = symmetric_part(self.dual)
-        lower = _dual_bound(self.tensor, Y, proved_bound(Y, self.solutions))
+        core = transformed(self.dual, self.basis)
+        bound = proved_bound(core, self.solutions)
+        bound = spectral_bound_from_core(self.dual, core, self.basis, bound)
+        lower = _dual_bound(self.tensor, self.dual, bound)
         return lower, decomposition_cost(self.tensor, self.weights, self.components)
 
 
@@ -48,33 +57,49 @@ def nuclear_norm(
     The uᵢ are real unit vectors. The options are those of `spectral_norm`.
     """
     (given, S), rng = given_and_symmetric(T, symmetrize), generator(rng)
-    effort, size = Effort.planned(S, tol, max_degree, time_limit), float(np.linalg.norm(S))
     require_memory(12 * S.nbytes, "The nuclear norm of this tensor", "Lower its dimension.")
     with blas_threads_for(S.size * len(S)):
-        if size:
-            deadline = Deadline(_SEARCH_SHARE * effort.deadline.remaining)
-            found = search_witnesses(S / size, tol / 4, rng, deadline)
-        else:
-            found = Witnesses(np.zeros(0), np.zeros((len(S), 0)), S, np.zeros((len(S), 0)))
+        core = transformed(S, basis := spanning_basis(S))
+        effort = Effort.planned(core, tol, max_degree, time_limit)
+        deadline = Deadline(_SEARCH_SHARE * effort.deadline.remaining)
+        found = search_witnesses(core, tol / 4, rng, deadline)
         order = np.argsort(-np.abs(found.weights))
-        weights, components = size * found.weights[order], found.components[:, order]
+        weights, components = found.weights[order], basis @ found.components[:, order]
         if S.ndim % 2:
             weights, components = np.abs(weights), components * np.sign(weights)
-        upper, Y = decomposition_cost(given, weights, components), symmetric_part(found.dual)
-        # A proof need not be much finer than the gap that the search has left.
-        left = 1 - float(np.vdot(S, Y)) / upper if size else 0.0
-        effort = replace(effort, tol=max(tol / 2, left / 4))
-        solutions, _ = solve_extremes(Y, effort, rng, found.contacts)
+        upper = decomposition_cost(given, weights, components)
+        Y, solutions = _proved_dual(core, found, upper, effort, rng)
+        dual = transformed(Y, basis.T)
+        bound = spectral_bound_from_core(dual, Y, basis, solved_bound(solutions))
     return NuclearInterval(
         tensor=given,
-        lower=min(_dual_bound(given, Y, solved_bound(solutions)), upper),
+        lower=min(_dual_bound(given, dual, bound), upper),
         upper=upper,
         tol=tol,
         solutions=solutions,
         weights=weights,
         components=components,
-        dual=Y,
+        dual=dual,
+        basis=basis,
     )
+
+
+def _proved_dual(
+    S: Array, found: Witnesses, upper: float, effort: Effort, rng: np.random.Generator
+) -> tuple[Array, tuple[Solution, ...]]:
+    """Return the search's dual tensor or, where only weak proofs are in reach, S itself."""
+    Y = symmetric_part(found.dual)
+    # A proof need not be much finer than the gap that the search has left.
+    left = 1 - float(np.vdot(S, Y)) / upper if upper else 0.0
+    effort = replace(effort, tol=max(effort.tol / 2, min(left / 4, _COARSEST_PROOF)))
+    solutions, _ = solve_extremes(Y, effort, rng, found.contacts)
+    lower = _dual_bound(S, Y, solved_bound(solutions))
+    if lower < upper * (1 - _COARSEST_PROOF):
+        plain = S / np.linalg.norm(S)
+        others, _ = solve_extremes(plain, replace(effort, rungs=1), rng)
+        if _dual_bound(S, plain, solved_bound(others)) > lower:
+            return plain, others
+    return Y, solutions
 
 
 def _dual_bound(T: Array, Y: Array, spectral_bound: float) -> float:

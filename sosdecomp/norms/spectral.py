@@ -17,19 +17,24 @@ from sosdecomp.norms.bounding import (
     solved_bound,
 )
 from sosdecomp.norms.interval import NormInterval, given_and_symmetric
+from sosdecomp.norms.span import spanning_basis, spectral_bound_from_core, transformed
 from sosdecomp.resources import blas_threads_for
 from sosdecomp.search import peaks
 from sosdecomp.tensors.arrays import Array, Seed, generator, unit_columns
-from sosdecomp.tensors.symmetric import evaluate, symmetric_part
+from sosdecomp.tensors.symmetric import evaluate
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class SpectralInterval(NormInterval):
-    """The unit `vector` v has ⟨T, v^⊗m⟩ = lower or, at even order, possibly −lower."""
+    """The unit `vector` v has ⟨T, v^⊗m⟩ = lower or, at even order, possibly −lower.
+
+    The `solutions` bound T in the coordinates of `basis`, whose columns span its fibres.
+    """
 
     kind = "spectral"
 
     vector: Array
+    basis: Array
 
     @property
     def value(self) -> float:
@@ -37,9 +42,9 @@ class SpectralInterval(NormInterval):
         return float(evaluate(self.tensor, unit_columns(self.vector[:, None]))[0])
 
     def _proved_bounds(self) -> tuple[float, float]:
-        S = symmetric_part(self.tensor)
-        rest = float(np.linalg.norm(self.tensor - S))
-        return abs(self.value), proved_bound(S, self.solutions) + rest
+        core = transformed(self.tensor, self.basis)
+        bound = proved_bound(core, self.solutions)
+        return abs(self.value), spectral_bound_from_core(self.tensor, core, self.basis, bound)
 
 
 def spectral_norm(
@@ -63,29 +68,39 @@ def spectral_norm(
     """
     (given, S), rng = given_and_symmetric(T, symmetrize), generator(rng)
     with blas_threads_for(S.size * len(S)):
-        solutions, points = solve_extremes(S, Effort.planned(S, tol, max_degree, time_limit), rng)
-        points = np.hstack([points, *(_rounded(S, solution, rng) for solution in solutions)])
-        heights = evaluate(S, points)
-        best = np.abs(heights).argmax()
-        vector, height = points[:, [best]], abs(heights[best])
-        polished, (higher,) = peaks.polish([np.sign(heights[best]) * S], vector)
-    if higher >= height * (1 - 1e-14) > 0:
-        vector, height = polished, higher
+        core = transformed(S, basis := spanning_basis(S))
+        effort = Effort.planned(core, tol, max_degree, time_limit)
+        solutions, points = solve_extremes(core, effort, rng)
+        points = np.hstack([points, *(_rounded(core, solution, rng) for solution in solutions)])
+        vector = basis @ _highest(core, points)
+        upper = spectral_bound_from_core(given, core, basis, solved_bound(solutions))
+    lower = abs(float(evaluate(S, vector)[0]))
     return SpectralInterval(
         tensor=given,
-        lower=float(height),
-        upper=max(solved_bound(solutions) + float(np.linalg.norm(given - S)), float(height)),
+        lower=lower,
+        upper=max(upper, lower),
         tol=tol,
         solutions=solutions,
         vector=vector[:, 0],
+        basis=basis,
     )
+
+
+def _highest(S: Array, points: Array) -> Array:
+    """Return the best column, after Newton's steps unless they lead downhill."""
+    heights = evaluate(S, points)
+    best = np.abs(heights).argmax()
+    polished, (height,) = peaks.polish([np.sign(heights[best]) * S], points[:, [best]])
+    return polished if height >= abs(heights[best]) * (1 - 1e-14) > 0 else points[:, [best]]
 
 
 def _rounded(S: Array, solution: Solution, rng: np.random.Generator) -> Array:
     """Return the solution's atoms or, if it has none, peaks near its second moment's range."""
     E = solution.pseudo_expectation
-    if E is None or E.atoms is not None:
-        return np.zeros((len(S), 0)) if E is None or E.atoms is None else E.atoms.points
+    if E is None:
+        return np.zeros((len(S), 0))
+    if E.atoms is not None:
+        return E.atoms.points
     root = positive_factor(E.second_moment(variables(len(S))))
     starts = root @ random_starts(S, 10 * len(S), rng)[: root.shape[1]]
     return highest_points(S, solution.program.sense, starts)[0]

@@ -1,0 +1,128 @@
+"""`sosdecomp norm`: bound the spectral, nuclear or SoS norm of a tensor in a file."""
+
+import argparse
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sosdecomp import norms
+from sosdecomp.cli.tensor_options import add_tensor_options, check_output, describe, read_tensor
+from sosdecomp.errors import InputError
+from sosdecomp.tensors.arrays import Array
+
+JSON_VERSION = 1
+_MOST_TERMS_SHOWN = 12
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_tensor_options(parser)
+    parser.add_argument(
+        "--kind",
+        type=str.lower,
+        choices=("spectral", "nuclear", "sos"),
+        default="spectral",
+        help="the norm to bound (default: spectral)",
+    )
+    parser.add_argument(
+        "--degree",
+        type=int,
+        help="the degree of the SoS norm (default: 6); for the others, the last degree to try",
+    )
+    parser.add_argument(
+        "--tol", type=float, default=1e-6, help="the relative gap to aim for (default: 1e-6)"
+    )
+    parser.add_argument(
+        "--time-limit",
+        type=float,
+        metavar="SECONDS",
+        help="when to report an open interval (default: 30, or 120 for the SoS norm)",
+    )
+    parser.add_argument(
+        "--symmetrize", action="store_true", help="measure the tensor's symmetric part"
+    )
+    parser.add_argument("--seed", type=int, default=0, help="seed of the searches (default: 0)")
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    parser.add_argument(
+        "-o",
+        "--output",
+        metavar="FILE.npz",
+        help="save the solution that sets the SoS bound, for `sosdecomp verify`",
+    )
+    parser.add_argument(
+        "--output-opposite",
+        metavar="FILE.npz",
+        help="at even order, save the solution that bounds the other sign",
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    paths = (arguments.output, arguments.output_opposite)
+    for path in filter(None, paths):
+        check_output(path, arguments.file)
+    if all(paths) and Path(paths[0]).resolve() == Path(paths[1]).resolve():
+        raise InputError(f"Both solutions would be written to {paths[0]}. Name two files.")
+    file = read_tensor(arguments)
+    if paths[1] and file.tensor.ndim % 2:
+        raise InputError("At odd order one solution bounds both signs. Drop --output-opposite.")
+    interval = _measure(file.tensor, arguments)
+    is_verified, written = interval.verify(), []
+    for path, solution in zip(paths, interval.solutions, strict=False):
+        if path:
+            solution.save(path)
+            side = "maximum" if solution.program.sense > 0 else "minimum"
+            of = " of the dual tensor" if arguments.kind == "nuclear" else ""
+            written.append(f"Wrote {path}, which bounds the {side}{of}.")
+    if arguments.json:
+        print(json.dumps(_as_json(interval, is_verified, [*file.notes]), allow_nan=False))
+    else:
+        print(*describe(file), *_summary(interval, is_verified), *written, sep="\n")
+    return int(not is_verified)
+
+
+def _measure(T: Array, arguments: argparse.Namespace) -> norms.NormInterval:
+    options = {"tol": arguments.tol, "rng": arguments.seed}
+    if arguments.time_limit is not None:
+        options["time_limit"] = arguments.time_limit
+    if arguments.kind == "sos":
+        return norms.sos_interval(T, arguments.degree, **options)
+    norm = norms.spectral_norm if arguments.kind == "spectral" else norms.nuclear_norm
+    return norm(T, max_degree=arguments.degree, symmetrize=arguments.symmetrize, **options)
+
+
+def _summary(interval: norms.NormInterval, is_verified: bool) -> list[str]:
+    lines = [str(interval)]
+    if isinstance(interval, norms.SpectralInterval):
+        lines.append(f"vector   {_numbers(interval.vector)}, with value {interval.value:.9g}")
+    elif isinstance(interval, norms.NuclearInterval):
+        lines.append(f"weights  {_numbers(interval.weights)}, {len(interval.weights)} in all")
+    elif isinstance(interval, norms.SosInterval):
+        lines.append(f"degree   {interval.degree}")
+    lines.append(f"route    {interval.route}")
+    lines.append("Both bounds were checked." if is_verified else "The witnesses FAIL the check.")
+    if not interval.closed:
+        lines.append("The interval is open. A larger --time-limit may narrow it.")
+    return lines
+
+
+def _numbers(values: Array) -> str:
+    shown = [f"{value:.6g}" for value in values[:_MOST_TERMS_SHOWN]]
+    return f"({', '.join(shown)}{', ...' if len(values) > len(shown) else ''})"
+
+
+def _as_json(interval: norms.NormInterval, is_verified: bool, notes: list[str]) -> dict[str, Any]:
+    names = ("lower", "upper", "gap", "closed", "tol", "route")
+    witnesses = ("vector", "value", "weights", "components", "degree")
+    return {
+        "version": JSON_VERSION,
+        "norm": interval.kind.lower(),
+        **{name: getattr(interval, name) for name in names},
+        "verified": is_verified,
+        **{
+            name: np.transpose(getattr(interval, name)).tolist()
+            for name in witnesses
+            if hasattr(interval, name)
+        },
+        "notes": notes,
+    }
