@@ -16,6 +16,14 @@ lint: $(VENV)/.with-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+docs: $(VENV)/.with-docs
+	rm -rf docs/lectures
+	$(BIN)/sosdecomp lectures docs/lectures
+	env -u MPLBACKEND $(BIN)/sphinx-build -q -W --keep-going docs docs/_build/html
+
+benchmarks: $(VENV)/.with-benchmarks
+	$(BIN)/python -m benchmarks
+
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
 

@@ -7,7 +7,9 @@ import importlib
 import io
 import logging
 import math
+import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -132,11 +134,22 @@ def _clarabel(form: ConicForm, budget: Budget) -> Iterator[RawAnswer]:
         logger.info("Clarabel on a block of side %d", max(packed.sides))
         solver = clarabel.DefaultSolver(no_quadratic, packed.c, packed.A, packed.b, cones, settings)
         with blas_threads_for(max(packed.sides) ** 3):
-            found = solver.solve()
+            found = _solve_interruptibly(solver)
         refuted = "PrimalInfeasible" in str(found.status)
         yield packed.answer(np.array(found.x), np.array(found.z), refuted)
         if budget.deadline.expired:
             return
+
+
+def _solve_interruptibly(solver: Any) -> Any:
+    """Clarabel ignores Ctrl-C, so wait for it from outside and stop it at its next step."""
+    abandoned = threading.Event()
+    solver.set_termination_callback(lambda info: abandoned.is_set())
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            return pool.submit(solver.solve).result()
+        finally:
+            abandoned.set()
 
 
 def _mosek(form: ConicForm, budget: Budget) -> Iterator[RawAnswer]:
