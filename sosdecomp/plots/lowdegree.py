@@ -56,7 +56,7 @@ def correlation_curves(rows: Sequence[Mapping[str, Any]], ax: "Axes | None" = No
     top.spines["top"].set_visible(False)
     ax.set_ylim(-0.03, 1.03)
     ax.margins(x=0)
-    ax.legend(loc="upper right", fontsize="small", framealpha=0.85, edgecolor="none")
+    ax.legend(loc="upper right", fontsize="small", frameon=False, handlelength=1.5, borderpad=0)
     return ax
 
 
