@@ -7,9 +7,9 @@ import importlib
 import io
 import logging
 import math
+import signal
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -142,14 +142,19 @@ def _clarabel(form: ConicForm, budget: Budget) -> Iterator[RawAnswer]:
 
 
 def _solve_interruptibly(solver: Any) -> Any:
-    """Clarabel ignores Ctrl-C, so wait for it from outside and stop it at its next step."""
-    abandoned = threading.Event()
-    solver.set_termination_callback(lambda info: abandoned.is_set())
-    with ThreadPoolExecutor(1) as pool:
-        try:
-            return pool.submit(solver.solve).result()
-        finally:
-            abandoned.set()
+    """Clarabel runs no Python while it works, so note Ctrl-C in its callback, between steps."""
+    if threading.current_thread() is not threading.main_thread():
+        return solver.solve()
+    presses = []
+    solver.set_termination_callback(lambda info: bool(presses))
+    previous = signal.signal(signal.SIGINT, lambda number, frame: presses.append(number))
+    try:
+        found = solver.solve()
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    if presses:
+        signal.raise_signal(signal.SIGINT)
+    return found
 
 
 def _mosek(form: ConicForm, budget: Budget) -> Iterator[RawAnswer]:
