@@ -66,7 +66,7 @@ class TraceCertificate(Certificate):
 def form_bound(form: Form, degree: int) -> float:
     """Bound a form by its squarest flattening, or by its Frobenius norm if it is held as terms."""
     if not isinstance(form, DenseForm):
-        return form.norm * (1 + 8 * EPSILON * (len(form.rows) + degree))
+        return form.norm * (1 + 8 * EPSILON * (len(form.sparse().rows) + degree))
     d, low, high = len(form.tensor), degree // 2, degree - degree // 2
     rows, columns = (mono.monomials(d, n) @ d ** np.arange(n) for n in (low, high))
     flat = form.tensor.reshape(d**low, -1)[np.ix_(rows, columns)]

@@ -1,13 +1,15 @@
 """A certificate written out as polynomials, to read or to check by hand."""
 
+import textwrap
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 
 from sosdecomp.evidence.certificate import Certificate
 from sosdecomp.evidence.explicit import explicit
-from sosdecomp.evidence.gram import GramCertificate, positive_factor
+from sosdecomp.evidence.gram import GramCertificate
 from sosdecomp.model.constraints import Constraint, OpnormCap, PolynomialConstraint
 from sosdecomp.model.program import Program
 from sosdecomp.moments.polynomial import Polynomial
@@ -15,6 +17,7 @@ from sosdecomp.moments.printing import plain_terms
 from sosdecomp.tensors.arrays import Array
 
 _NEGLIGIBLE = 1e-12  # relative to the objective's scale
+_DUST = 5e-5  # likewise, but only in printing
 _MOST_SQUARES_SHOWN = 12
 
 
@@ -44,17 +47,24 @@ class Proof:
     terms: tuple[Term, ...]
 
     def residual(self) -> Polynomial:
-        """Return left side minus right side, which is near 0 on the sphere."""
+        """Return left side minus right side, modulo ‖x‖² = 1. Its coefficients are near 0."""
         right = [*(square**2 for square in self.squares), *(term.polynomial for term in self.terms)]
-        return self.left - sum(right)
+        rest = self.left - sum(right)
+        coefficients = rest.sphere_coefficients(rest.degree)
+        return Polynomial.from_sphere_coefficients(rest.dimension, rest.degree, coefficients)
 
     def __repr__(self) -> str:
-        lines = [f"On the sphere, {_short(self.left)} ="]
-        lines += [f"  + ({_short(square)})^2" for square in self.squares[:_MOST_SQUARES_SHOWN]]
-        if hidden := self.squares[_MOST_SQUARES_SHOWN:]:
-            lines.append(f"  + {len(hidden)} more squares")
-        lines += [f"  + ({_short(t.polynomial)})   [from {t.constraint}]" for t in self.terms]
-        return "\n".join(lines)
+        unit = self.left.scale
+        squares = [square for square in self.squares if square.norm**2 > _DUST * unit / 10]
+        terms = [(p, t.constraint) for t in self.terms if (p := _rounded(t.polynomial, unit)).forms]
+        lines = [f"  + ({_short(_rounded(p, unit**0.5))})^2" for p in squares[:_MOST_SQUARES_SHOWN]]
+        if hidden := squares[_MOST_SQUARES_SHOWN:]:
+            lines.append(f"  + {len(hidden)} more, in .squares")
+        lines += [f"  + ({_short(p)})   [from {constraint}]" for p, constraint in terms]
+        return "\n".join(
+            textwrap.fill(line, 100, subsequent_indent=" " * 6, break_on_hyphens=False)
+            for line in [f"On the sphere, to 4 digits, {_short(self.left)} =", *(lines or ["  0"])]
+        )
 
 
 def write_out(program: Program, certificate: Certificate) -> Proof:
@@ -62,7 +72,7 @@ def write_out(program: Program, certificate: Certificate) -> Proof:
     terms = (constraint_term(program, gram, place) for place in gram.multipliers)
     left = gram.constant - (0 * program.goal if gram.is_refutation else program.goal)
     factor = _significant_factor(gram.gram, _floor(program, gram))
-    squares = _polynomials(program.dimension, gram.degree // 2, factor)
+    squares = _roots(program.dimension, gram.degree // 2, factor)
     return Proof(left, squares, tuple(term for term in terms if term.polynomial.forms))
 
 
@@ -72,7 +82,7 @@ def constraint_term(program: Program, gram: GramCertificate, place: int) -> Term
     if isinstance(constraint, OpnormCap):
         R = constraint.vector.reduced()
         factor = _significant_factor(W, floor / (float(R.power(2).sum()) or 1))
-        squares = _polynomials(d, constraint.vector.degree, R.T @ factor)
+        squares = _roots(d, constraint.vector.degree, R.T @ factor)
         multiplier = sum((square**2 for square in squares), zero)
         ceiling = constraint.bound * float(np.sum(factor**2))
         return Term(constraint, ceiling - multiplier, multiplier, squares)
@@ -80,9 +90,9 @@ def constraint_term(program: Program, gram: GramCertificate, place: int) -> Term
     degree = constraint.multiplier_degree(gram.degree)
     squares = ()
     if constraint.is_equality:
-        multiplier = _polynomials(d, degree, W[:, None])[0]
+        multiplier = Polynomial.from_sphere_coefficients(d, degree, W)
     else:
-        squares = _polynomials(d, degree, _significant_factor(W, floor / constraint.scale))
+        squares = _roots(d, degree, _significant_factor(W, floor / constraint.scale))
         multiplier = sum((square**2 for square in squares), zero)
     return Term(constraint, multiplier * constraint.polynomial, multiplier, squares)
 
@@ -91,14 +101,26 @@ def _floor(program: Program, gram: GramCertificate) -> float:
     return _NEGLIGIBLE * (abs(gram.constant) if gram.is_refutation else program.goal.scale)
 
 
-def _polynomials(d: int, degree: int, columns: Array) -> tuple[Polynomial, ...]:
-    return tuple(Polynomial.from_sphere_coefficients(d, degree, c) for c in columns.T)
+def _roots(d: int, degree: int, columns: Array) -> tuple[Polynomial, ...]:
+    """Return the roots of squares, each with its first sizeable coefficient positive."""
+    leads = (c[np.argmax(np.abs(c) >= _DUST * np.abs(c).max())] for c in columns.T)
+    signed = (np.sign(lead) * c for lead, c in zip(leads, columns.T, strict=True))
+    return tuple(Polynomial.from_sphere_coefficients(d, degree, c) for c in signed)
 
 
 def _significant_factor(matrix: Array, floor: float) -> Array:
-    factor = positive_factor(matrix)
-    factor = factor[:, (factor**2).sum(axis=0) > floor]
+    """Return F with FFᵀ = matrix. Pivoted Cholesky gives sparser squares than eigenvectors."""
+    L, pivots, rank, _ = scipy.linalg.lapack.dpstrf(matrix, lower=True, tol=floor)
+    factor = np.tril(L)[np.argsort(pivots), : rank if np.diag(matrix).max() > floor else 0]
     return np.where(np.abs(factor) > 1e-12 * np.abs(factor).max(initial=0), factor, 0)
+
+
+def _rounded(polynomial: Polynomial, unit: float) -> Polynomial:
+    """Drop the terms that are only a solver's error."""
+    terms = polynomial.terms()
+    largest = max(map(abs, terms.values()), default=0)
+    kept = {row: c for row, c in terms.items() if abs(c) > _DUST * max(largest, unit)}
+    return Polynomial.from_terms(polynomial.dimension, kept)
 
 
 def _short(polynomial: Polynomial) -> str:

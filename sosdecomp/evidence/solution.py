@@ -157,7 +157,7 @@ class Solution:
             for cap in self.program.constraints:
                 if isinstance(cap, OpnormCap):
                     excess = cap.excess(E)
-                    state = "binds" if abs(excess) <= _BINDING else f"at {1 + excess:.1%} of it"
+                    state = "binds" if abs(excess) <= _BINDING else f"{1 + excess:.1%} used"
                     lines.append(f"cap     {cap}: {state}")
         return "\n".join(lines)
 

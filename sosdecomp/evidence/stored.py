@@ -102,8 +102,8 @@ class _Writer:
             {"tensor": self.array("tensor", form.tensor)}
             if isinstance(form, DenseForm)
             else {
-                "monomials": self.array("monomials", form.rows),
-                "coefficients": self.array("coefficients", form.coefficients),
+                "monomials": self.array("monomials", form.sparse().rows),
+                "coefficients": self.array("coefficients", form.sparse().coefficients),
             }
             for form in polynomial.forms.values()
         ]

@@ -96,8 +96,7 @@ class OpnormCap(Constraint):
         return (E.opnorm(self.vector) - self.bound) / self.scale
 
     def __repr__(self) -> str:
-        ell = str(self.vector) if "^" not in str(self.vector) else f"({self.vector})"
-        return f"||E~ {ell} {ell}^T|| <= {self.bound:.6g}"
+        return f"||E~ {self.vector} {self.vector}^T|| <= {self.bound:.6g}"
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -123,13 +123,18 @@ class Program:
             f"over        degree-{degree} pseudo-expectations E~ in {d} variables",
             "subject to  ||x||^2 = 1",
             *(
-                f"            {c}{'' if place in self.essential else '   (implied)'}"
+                f"            {c}{'' if place in self.essential else _implied_by(c)}"
                 for place, c in enumerate(self.constraints)
             ),
             f"size        {sphere_basis.size(d, degree):,} moments, in a matrix of side "
             f"{sphere_basis.size(d, degree // 2):,}",
         ]
         return "\n".join(lines)
+
+
+def _implied_by(cap: Constraint) -> str:
+    is_idle = isinstance(cap, OpnormCap) and _is_implied(cap, {})
+    return f"   (implied by {'the sphere' if is_idle else 'another cap'})"
 
 
 def _is_implied(cap: OpnormCap, others: dict[int, Constraint]) -> bool:

@@ -1,4 +1,4 @@
-"""Homogeneous polynomials, held as a list of terms or as a dense symmetric tensor."""
+"""Homogeneous polynomials, held as terms, as a dense symmetric tensor, or as powers."""
 
 from __future__ import annotations
 
@@ -72,7 +72,7 @@ class SparseForm:
         return SparseForm(self.dimension, self.rows, factor * self.coefficients)
 
     def plus(self, other: Form) -> Form:
-        if isinstance(other, DenseForm):
+        if not isinstance(other, SparseForm):
             return other.plus(self)
         return SparseForm.collect(
             self.dimension,
@@ -134,4 +134,64 @@ class DenseForm:
         return symmetric.evaluate(self.tensor, points)
 
 
-Form = SparseForm | DenseForm
+@dataclass(frozen=True, eq=False)
+class PowerForm:
+    """Σ weight · ⟨column, x⟩^degree. It is evaluated as it stands, and expanded only on demand."""
+
+    columns: Array
+    weights: Array
+    degree: int
+
+    @property
+    def is_zero(self) -> bool:
+        # Unless the terms nearly cancel along the last column, there is no need to expand them.
+        terms = self.weights * (self.columns[:, -1] @ self.columns) ** self.degree
+        return not abs(terms.sum()) > 1e-9 * np.abs(terms).sum() and self.sparse().is_zero
+
+    @property
+    def norm(self) -> float:
+        return self.sparse().norm
+
+    @property
+    def largest_entry(self) -> float:
+        return self.sparse().largest_entry
+
+    @property
+    def tensor(self) -> Array:
+        return self.sparse().tensor
+
+    @functools.cached_property
+    def _expanded(self) -> SparseForm:
+        used = np.flatnonzero(self.columns.any(axis=1))
+        require_memory(
+            24 * mono.count(len(used), self.degree) * (self.degree + len(self.weights)),
+            f"Expanding a power of degree {self.degree} in {len(used)} variables",
+            "Lower the degree or the dimension.",
+        )
+        rows = used[mono.monomials(len(used), self.degree)]
+        # No fused multiply-add, so that equal powers of opposite sign cancel exactly.
+        sums = (mono.products(rows, self.columns) * self.weights).sum(axis=1) * mono.multiplicity(
+            rows
+        )
+        return SparseForm(len(self.columns), rows[sums != 0], sums[sums != 0])
+
+    def sparse(self) -> SparseForm:
+        return self._expanded
+
+    def scaled_coefficients(self) -> Array:
+        return self.sparse().scaled_coefficients()
+
+    def scaled(self, factor: float) -> PowerForm:
+        return PowerForm(self.columns, factor * self.weights, self.degree)
+
+    def plus(self, other: Form) -> Form:
+        if not isinstance(other, PowerForm):
+            return self.sparse().plus(other)
+        columns = np.hstack([self.columns, other.columns])
+        return PowerForm(columns, np.append(self.weights, other.weights), self.degree)
+
+    def __call__(self, points: Array) -> Array:
+        return self.weights @ (self.columns.T @ points) ** self.degree
+
+
+Form = SparseForm | DenseForm | PowerForm

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from sosdecomp.errors import InputError, TooLargeError, checked_integer
 from sosdecomp.moments import monomials as mono
 from sosdecomp.moments import sphere_basis
-from sosdecomp.moments.forms import DenseForm, Form, SparseForm
+from sosdecomp.moments.forms import DenseForm, Form, PowerForm, SparseForm
 from sosdecomp.moments.printing import latex_terms, plain_terms
 from sosdecomp.tensors.arrays import Array, column_vectors
 
@@ -170,8 +170,10 @@ class Polynomial:
     __radd__, __rmul__ = __add__, __mul__
 
     def __pow__(self, exponent: int) -> Polynomial:
-        factors = [self] * within_degree_limit("exponent", exponent, least=0)
-        return math.prod(factors, start=Polynomial.constant(self.dimension, 1))
+        n, d = within_degree_limit("exponent", exponent, least=0), self.dimension
+        if n > 1 and set(self.forms) == {1} and isinstance(linear := self.forms[1], DenseForm):
+            return Polynomial(d, {n: PowerForm(linear.tensor[:, None], np.ones(1), n)})
+        return math.prod([self] * n, start=Polynomial.constant(d, 1))
 
     def __neg__(self) -> Polynomial:
         return self * -1

@@ -171,7 +171,7 @@ class TensorPower(PolynomialVector):
         return power
 
     def __repr__(self) -> str:
-        return f"{self.base}^(x){self.exponent}"
+        return f"kron({', '.join([str(self.base)] * self.exponent)})"
 
 
 def variables(d: int) -> Variables:

@@ -55,6 +55,19 @@ def test_vector_arithmetic_agrees_with_sympy():
     assert same(x[1:] @ x[:2] + np.float64(2) * x[-1], a * b + b * c + 2 * c)
 
 
+def test_powers_of_linear_forms_expand_only_when_they_must():
+    u, v = np.array([1, 0, -2]), np.array([3, 1, 1])
+    p = 2 * (u @ x) ** 3 - (v @ x) ** 3
+    P = 2 * (a - 2 * c) ** 3 - (3 * a + b + c) ** 3
+    assert same(p, P)
+    assert same(p * x[0] + p + x[1] ** 3, P * a + P + b**3)
+    assert (p + sd.contract(np.ones((3, 3, 3)), x))([1, 0, 0]) == pytest.approx(-24)
+    assert p([1, 2, 3]) == -762
+    assert not ((u / 7 @ x) ** 4 - (-u / 7 @ x) ** 4).forms
+    wide = (np.ones(500) @ sd.variables(500)) ** 8
+    assert sd.PseudoExpectation.from_atoms(np.eye(500), degree=8)(wide) == pytest.approx(1)
+
+
 def test_vectors_compare_entry_by_entry():
     assert [str(relation) for relation in x[:2] >= 0] == ["x0 >= 0", "x1 >= 0"]
     assert [str(relation) for relation in x[:2] == [1, x[2]]] == ["x0 - 1 == 0", "x1 - x2 == 0"]

@@ -26,7 +26,7 @@ def assert_is_a_proof(solution, points):
             factor = term.multiplier(points) if term.constraint.is_equality else squares
             right = right + factor * term.constraint.polynomial(points)
     assert proof.left(points) == pytest.approx(right + 0 * points[0], abs=1e-9)
-    assert proof.residual()(points) == pytest.approx(0, abs=1e-9)
+    assert proof.residual().norm < 1e-9
     if solution.status == "infeasible":
         assert proof.left.degree == 0 > proof.left.constant_term
     else:
@@ -50,6 +50,13 @@ def test_the_trace_of_a_lifted_power_refutes_its_cap(sphere_points):
     solution = sd.SphereProgram(plane, 8).subject_to(cap).solve()
     assert solution.status == "infeasible"
     assert_is_a_proof(solution, sphere_points(2, 60))
+
+
+def test_the_noiseless_proof_prints_as_in_a_textbook():
+    proof = sd.orthogonal_program(sd.from_components(np.eye(2))).solve().proof()
+    assert str(proof).startswith("On the sphere, to 4 digits, 1 - x0^3 - x1^3 =")
+    assert "+ (x0*x1)^2" in str(proof)
+    assert "+ (0.7071*x0^2 - 0.7071*x0)^2" in str(proof)
 
 
 def test_a_proof_reduces_to_zero_in_sympy(evidence):
@@ -162,9 +169,9 @@ def test_atoms_that_break_a_constraint_are_not_optimizers():
 def test_printing_shows_the_mathematics_the_route_and_the_caps(evidence):
     solution = evidence["orthonormal"]
     text = str(solution.program)
-    assert "maximize    E~[<T, x^(x)3>]" in text
+    assert "maximize    E~[T(x)]" in text
     assert "||E~ x x^T|| <= 0.25\n" in text
-    assert text.count("(implied)") == 2
+    assert text.count("(implied by another cap)") == 2
     assert "140 moments, in a matrix of side 30" in text
     assert solution.route in str(solution)
     assert str(solution).count("binds") == 3
