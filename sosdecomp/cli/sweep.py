@@ -16,8 +16,8 @@ from sosdecomp.sweeps.rates import MODELS, RecoveryRate, recovery_rate
 from sosdecomp.sweeps.runner import CELL_LIMIT
 
 _DEFAULTS: dict[str, dict[str, str | None]] = {
-    "rank": {"d": "6:12:2", "k": "4:28:4", "noise": "0"},
-    "noise": {"d": "10,20", "k": None, "noise": "0:2.5:0.25"},
+    "rank": {"d": "4:8:2", "k": "2:14:3", "noise": "0"},
+    "noise": {"d": "6,12", "k": None, "noise": "0:2:0.25"},
 }
 
 

@@ -24,14 +24,14 @@ def recovery_map(rates: Sequence[Any], ax: "Axes | None" = None) -> "Axes":
     table = np.full((len(ranks), len(dimensions)), np.nan)
     table[rows, columns] = [point.rate for point in rates]
     across, up = _edges(dimensions), _edges(ranks)
-    mesh = ax.pcolormesh(across, up, table, cmap="YlGnBu", vmin=0, vmax=1, alpha=0.7)
+    mesh = ax.pcolormesh(across, up, table, cmap="YlGnBu", vmin=0, vmax=1, alpha=0.5)
     ax.figure.colorbar(mesh, ax=ax, label="share of trials with every component found")
     d = np.linspace(across[0], across[-1], 100)
     ax.plot(d, d, ":", color=THEORY, label="$k = d$")
     ax.plot(d, d**1.5, color=THEORY, label="$k = d^{1.5}$")
     ax.plot(d, (d + 1) * (d + 2) / 6, "--", color=VERMILION, label="identifiability limit")
     ax.set(xlim=across[[0, -1]], ylim=up[[0, -1]])
-    ax.locator_params(integer=True, min_n_ticks=1)
+    ax.set(xticks=dimensions[:: len(dimensions) // 12 + 1], yticks=ranks[:: len(ranks) // 12 + 1])
     return with_legend(ax)
 
 

@@ -2,10 +2,12 @@
 
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, as_completed
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from multiprocessing import resource_tracker
 
 import psutil
 
@@ -39,8 +41,8 @@ def finishing(
                 yield futures[future], future.result()
         except (BrokenExecutor, CancelledError) as error:
             raise InputError(
-                "The sweep lost its workers, perhaps for lack of memory. Run it again, with fewer "
-                "workers if need be; it resumes from its file, if it has one."
+                "The sweep lost its workers or its scheduler. Run it again, with fewer workers if "
+                "memory ran out; it resumes from its file, if it has one."
             ) from error
         finally:
             if executor is not None:  # our own pools drop their work as they close
@@ -60,9 +62,25 @@ def _processes(workers: int | None, cells: int) -> Iterator[Executor]:
         env=_ONE_THREAD,
     )
     try:
+        with _ctrl_c_held_back():
+            pool.submit(int)  # starts the workers
         yield pool
     finally:
         pool.shutdown(kill_workers=True)
+
+
+@contextmanager
+def _ctrl_c_held_back() -> Iterator[None]:
+    """New workers inherit this, and so print no traceback if Ctrl-C comes while Python starts."""
+    if sys.platform == "win32":
+        yield
+        return
+    resource_tracker.ensure_running()  # starting it later would lift the block
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _follow_parent(parent: int) -> None:

@@ -4,6 +4,7 @@ import pyttb
 import scipy
 import tensorly
 
+import sosdecomp as sd
 from sosdecomp.errors import TooLargeError
 from sosdecomp.tensors.exchange import to_dense, to_pyttb, to_tensorly
 
@@ -30,6 +31,13 @@ def test_foreign_tensors_keep_their_axes(foreign):
     dense = to_dense(foreign)
     assert isinstance(dense, np.ndarray)
     np.testing.assert_allclose(dense, T, atol=1e-14)
+
+
+def test_decompose_takes_and_gives_foreign_tensors():
+    planted, U = sd.planted_orthogonal(3, weights=[3, 2, 1])
+    result = sd.decompose(pyttb.tensor(planted).to_sptensor())
+    for foreign in (result.to_tensorly(), result.to_pyttb()):
+        np.testing.assert_allclose(sd.decompose(foreign).components, U, atol=1e-7)
 
 
 def test_sparse_arrays_become_dense():
