@@ -7,25 +7,23 @@ import numpy as np
 from sosdecomp.recovery.job import Job, Outcome
 from sosdecomp.recovery.nuclear import nuclear_route
 from sosdecomp.recovery.orthogonal import (
+    MOST_TILT,
     Basis,
     basis_near,
     find_basis,
     orthogonal_route,
-    tilt_statistic,
 )
 from sosdecomp.recovery.term_search import TermSearch
 from sosdecomp.search.least_squares import Fit, refine
-from sosdecomp.search.penalised import highest_peak
 
-# Thresholds on the F statistic for the angles: beyond doubt, and once free terms have had a try.
-_SURELY_ORTHOGONAL, MOST_TILT = 2.5, 10.0
+_SURELY_ORTHOGONAL = 2.5  # an F statistic up to which free terms need not be tried
 
 
 def choose(job: Job) -> tuple[Outcome, str]:
     """Run the method that suits the tensor, and say why."""
     target, noise = job.target, job.target.noise
     start, basis = target.pencil_fit(), None
-    if start is not None and noise.is_exact((exact := find_basis(job, start)).error):
+    if _looks_orthonormal(start) and noise.is_exact((exact := find_basis(job, start)).error):
         if target.order == 3:
             return orthogonal_route(job, exact), "the components are orthogonal"
         return nuclear_route(job, exact), "the fit is exact, and only this method can certify it"
@@ -33,13 +31,13 @@ def choose(job: Job) -> tuple[Outcome, str]:
         basis = find_basis(job)
         if _is_testable(job, basis) and _is_plainly_orthogonal(job, basis):
             return orthogonal_route(job, basis), "the components are orthogonal up to the noise"
-    free = TermSearch(target, job.rng, job.deadline).run(job.rank, start)
+    free = TermSearch(job).run(start)
+    if noise.is_exact(free.error):
+        return nuclear_route(job, free), "terms that are not orthogonal fit exactly"
     if basis is None or (len(free) != len(basis) and noise.stands_clear(free)):
         basis = None if len(free) > noise.dimension else basis_near(job, free)
     if basis is None:
         reason = f"{len(free)} terms cannot be orthogonal in a span of dimension {noise.dimension}"
-    elif noise.is_exact(free.error):
-        reason = "terms that are not orthogonal fit exactly"
     elif not _is_testable(job, basis):
         reason = "too few terms or dimensions to test for orthogonality"
     elif (tilt := _tilt(job, basis, free)) > MOST_TILT:
@@ -50,6 +48,14 @@ def choose(job: Job) -> tuple[Outcome, str]:
     return nuclear_route(job, free), reason
 
 
+def _looks_orthonormal(fit: Fit | None) -> bool:
+    """Only the heavier terms are judged, as rounding error may blur the lightest."""
+    if fit is None:
+        return False
+    heavy = fit.components * np.abs(fit.weights)
+    return bool(np.abs(heavy.T @ heavy - np.diag(fit.weights**2)).max() < 1e-3)
+
+
 def _is_testable(job: Job, basis: Basis) -> bool:
     """The test has little power on small tensors. A named solver asks for the program there."""
     return job.solver != "auto" or (job.target.noise.dimension > 6 and len(basis) > 3)
@@ -58,23 +64,22 @@ def _is_testable(job: Job, basis: Basis) -> bool:
 def _is_plainly_orthogonal(job: Job, basis: Basis) -> bool:
     """Many terms at free angles can pass for noise, but then no basis stands far above it."""
     target, noise, k = job.target, job.target.noise, len(basis)
-    if tilt_statistic(target, k, basis.error, basis.error - basis.slack) > _SURELY_ORTHOGONAL:
+    if basis.tilt(target) > _SURELY_ORTHOGONAL:
         return False
     noise_level = math.sqrt(basis.error * noise.dimension / max(noise.freedom(k), 1))
     if np.median(np.abs(basis.weights)) < 1.9 * noise_level:
         return False
-    if job.rank is not None:
-        return True
-    residual = target.packed.minus(basis.components, basis.weights)
-    return not noise.is_peaked(basis.error, highest_peak(residual, job.rng))
+    return job.rank is not None or not job.leaves_peak(basis)
 
 
 def _tilt(job: Job, basis: Basis, free: Fit) -> float:
     """Compare with the best free fit of the same size, or with a better one of any size."""
     target, noise = job.target, job.target.noise
+    if len(free) == len(basis) and basis.tilt(target, free.error) > MOST_TILT:
+        return basis.tilt(target, free.error)
     freed = refine(target.packed, basis.weights, basis.components, job.deadline, gain=1e-2)
     if len(free) == len(basis) or (
         len(free) > len(basis) and noise.score(free) < noise.score(freed)
     ):
         freed = min(freed, free, key=lambda fit: fit.error)
-    return tilt_statistic(target, len(basis), basis.error, freed.error)
+    return basis.tilt(target, freed.error)

@@ -94,7 +94,7 @@ def _run(job: Job, method: str) -> Outcome:
     start = job.target.pencil_fit()
     if method == "orthogonal":
         return orthogonal_route(job, find_basis(job, start))
-    free = TermSearch(job.target, job.rng, job.deadline).run(job.rank, start)
+    free = TermSearch(job).run(start)
     if method == "nuclear":
         return nuclear_route(job, free)
     note = "The lifted program needs a rank; the nuclear method supplied it."

@@ -17,7 +17,7 @@ logger = logging.getLogger(__name__)
 # The program's default cap admits the planted law, but at these sizes it is so loose that the
 # optimum sits on a few biased atoms. A tighter one spreads it over all the components.
 _CAP_TIMES_RANK = 1.3
-_ROUNDINGS = 20
+_ROUNDINGS = 40
 
 
 def lifted_route(job: Job, k: int) -> Outcome:
@@ -25,14 +25,15 @@ def lifted_route(job: Job, k: int) -> Outcome:
     cap = max(_CAP_TIMES_RANK / k, 1.05 * L.squared_norm / L.span)  # nothing meets a lower one
     program = lifted_program(target.tensor, k, cap=cap)
     solution = job.solve(program, rungs=2 if target.dimension <= 40 else 1)
-    fit = rounded = rounded_terms(job, solution, k, lifted=True)
+    fit = rounded = rounded_terms(job, solution, k, lifted=True, draws=50 * k)
     if job.refine:
         fit = _refined(job, rounded, k)
         for attempt in range(1, _ROUNDINGS):
             if _is_done(job, fit) or job.deadline.expired:
                 break
             logger.info("rounding again (%d): residual %.2g", attempt, fit.error**0.5)
-            fresh = rounded_terms(job, solution, k, lifted=True)
+            # Few draws give other candidates each time, where many would repeat the first set.
+            fresh = rounded_terms(job, solution, k, lifted=True, draws=3 * k)
             if (other := _refined(job, fresh, k)).error < fit.error or _is_done(job, other):
                 fit, rounded = other, fresh
         fit = refine(target.packed, fit.weights, fit.components, job.deadline)

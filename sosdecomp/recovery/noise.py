@@ -64,7 +64,7 @@ class NoiseModel:
     def stands_clear(self, fit: Fit) -> bool:
         """Return whether every term is far above the noise floor."""
         floor = self.floor(fit.error, self.freedom(len(fit)))
-        # Past half the capacity, a fit that lacks a term spreads the loss so thin that it looks like noise.
+        # In a crowded fit, the loss of a term is spread so thin that it looks like noise.
         margin = CLEAR_MARGIN if len(fit) <= 0.55 * self.capacity else 10 * CLEAR_MARGIN
         return len(fit) > 0 and np.abs(fit.weights).min() >= margin * floor
 

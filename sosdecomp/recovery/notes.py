@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from sosdecomp.moments import monomials as mono
 from sosdecomp.recovery.job import Job, Outcome
 from sosdecomp.recovery.pruning import is_degenerate
-from sosdecomp.search.penalised import highest_peak
 
 _POOR = 0.1
 # (dimension, order, terms). Below the capacity, generic tensors have one decomposition, except
@@ -54,10 +53,9 @@ def notes_on(job: Job, outcome: Outcome) -> Iterator[str]:
 
 
 def _on_the_residual(job: Job, outcome: Outcome) -> Iterator[str]:
-    target, noise, fit = job.target, job.target.noise, outcome.fit
+    noise, fit = job.target.noise, outcome.fit
     if fit.error > _POOR**2:
-        residual = target.packed.minus(fit.components, fit.weights)
-        if noise.is_peaked(fit.error, highest_peak(residual, job.rng)):
+        if job.leaves_peak(fit):
             advice = "What is left is more than noise: "
         else:
             advice = "That may be noise; if not, "

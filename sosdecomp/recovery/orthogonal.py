@@ -6,13 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sosdecomp.moments.pseudo_expectation import PseudoExpectation
 from sosdecomp.programs import orthogonal_program
 from sosdecomp.recovery.job import Job, Outcome
 from sosdecomp.recovery.noise import CLEAR_MARGIN
 from sosdecomp.recovery.selection import attains_bound, rounded_terms
 from sosdecomp.recovery.target import Target
 from sosdecomp.search.least_squares import Fit
-from sosdecomp.search.orthonormal import best_orthonormal_set, polar_factor
+from sosdecomp.search.orthonormal import best_orthonormal_set
 from sosdecomp.tensors.arrays import Array
 
 logger = logging.getLogger(__name__)
@@ -20,6 +21,7 @@ logger = logging.getLogger(__name__)
 # The last rung of `solve` to try, by the largest dimension at which it takes only seconds.
 _RUNGS = ((8, 4), (20, 3), (40, 2))
 _RESTART_WORK, _MOST_RESTARTS = 4e7, 24
+MOST_TILT = 10.0  # the largest F statistic at which terms still count as orthogonal
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,24 +40,28 @@ class Basis(Fit):
             error = target.packed.minus(U, weights).squared_norm
         return Basis(weights[order], U[:, order], float(error), slack)
 
+    def tilt(self, target: Target, free_error: float | None = None) -> float:
+        """Return the F statistic for the angles between terms. Noise alone keeps it near 1."""
+        free_error = self.error - self.slack if free_error is None else free_error
+        gain = max(self.error - free_error, 0.0) / max(math.comb(len(self), 2), 1)
+        return gain * max(target.noise.freedom(len(self)), 1) / max(free_error, target.precision**2)
+
 
 def find_basis(job: Job, start: Fit | None = None) -> Basis:
     """Return a rough orthonormal fit, with as many terms as the rank and the noise allow."""
-    target, T = job.target, job.target.packed
-    if start is None:
-        U = best_orthonormal_set(
-            T.single(1.0), T.dimension, job.rng, steps=40, tolerance=1e-2, deadline=job.deadline
-        )
-    else:
-        U = _orthonormalised(start)
-    full = Basis.at(target, U)
+    target = job.target
+    if start is not None:
+        full = basis_near(job, start)
+    elif (full := _in_strong_directions(job)) is None:
+        full = _rough(job, job.rng.standard_normal((target.noise.dimension,) * 2))
     size = min(job.rank or len(full), _above_noise(target, full, job.rank is not None))
     return full if size == len(full) else Basis.at(target, full.components[:, :size])
 
 
 def basis_near(job: Job, fit: Fit) -> Basis:
     """Return the orthonormal fit that a climb from these terms reaches."""
-    return Basis.at(job.target, _climbed(job, _orthonormalised(fit), 1, 1e-9))
+    start = fit.components * np.abs(fit.weights)  # heavy terms are known best, so they move least
+    return Basis.at(job.target, _climbed(job, start, 1e-9, steps=30))
 
 
 def orthogonal_route(job: Job, basis: Basis) -> Outcome:
@@ -88,41 +94,53 @@ def orthogonal_route(job: Job, basis: Basis) -> Outcome:
     return Outcome("orthogonal", fit, solution, rounded, solution.bound, certified)
 
 
-def tilt_statistic(
-    target: Target, terms: int, orthonormal_error: float, free_error: float
-) -> float:
-    """Return the F statistic for the angles between terms. Noise alone keeps it near 1."""
-    gain = max(orthonormal_error - free_error, 0.0) / max(math.comb(terms, 2), 1)
-    variance = max(free_error, target.precision**2) / max(target.noise.freedom(terms), 1)
-    return gain / variance
+def _in_strong_directions(job: Job) -> Basis | None:
+    """Search with few columns where the flattening shows few directions above a flat rest."""
+    target, d = job.target, job.target.noise.dimension
+    if d <= 40:
+        return None
+    flat = target.core.reshape(d, -1)
+    squares, directions = np.linalg.eigh(flat @ flat.T)
+    strong = directions[:, squares > 3 * squares[0]]
+    if not (job.rank or 1) <= strong.shape[1] <= 0.8 * d:
+        return None
+    basis = _rough(job, strong @ job.rng.standard_normal((strong.shape[1],) * 2))
+    if job.rank is None and basis.tilt(target) <= MOST_TILT and job.leaves_peak(basis):
+        return None  # the flat rest holds lighter terms
+    return basis
 
 
-def _orthonormalised(fit: Fit) -> Array:
-    """Heavy terms are known best, so they move least."""
-    return polar_factor(fit.components * np.abs(fit.weights))
+def _rough(job: Job, start: Array) -> Basis:
+    T, k = job.target.packed.single(1.0), start.shape[1]
+    U = best_orthonormal_set(
+        T, k, job.rng, start=start, steps=30, tolerance=1e-2, deadline=job.deadline
+    )
+    basis = Basis.at(job.target, U)
+    # Under faint noise, the search's own error would pass for a tilt.
+    return basis_near(job, basis) if basis.error < 1e-2 else basis
 
 
 def _above_noise(target: Target, full: Basis, rank_given: bool) -> int:
-    """Return how many terms of a full basis to keep: all, unless the rest is plainly noise."""
-    noise, d, sizes = target.noise, len(full), np.abs(full.weights)
-    freedom = noise.entries - math.comb(d + 1, 2)
+    """Return how many terms to keep: all, unless the rest is plainly noise."""
+    noise, d, k, sizes = target.noise, len(full.components), len(full), np.abs(full.weights)
+    freedom = noise.freedom(k) + math.comb(k, 2)
     if noise.is_exact(full.error) or freedom < 4:
         return max(np.count_nonzero(sizes > noise.precision), 1)
     # Term j was the best in the d − j dimensions that the heavier ones left.
-    floors = np.sqrt(full.error * (1 / noise.chance_ratio(freedom, np.arange(d, 0, -1)) - 1))
+    floors = np.sqrt(full.error * (1 / noise.chance_ratio(freedom, d - np.arange(k)) - 1))
     kept = int(np.argmax(sizes <= floors))
     if not kept:
-        return d
+        return k
     if rank_given:
         is_plain = sizes[kept - 1] >= CLEAR_MARGIN * floors[0]
     else:
         has_gap = sizes[kept - 1] >= max(1.5 * sizes[kept], 1.1 * floors[0])
         is_plain = has_gap or sizes[0] >= 4 * floors[0]
-    return kept if is_plain else d
+    return kept if is_plain else k
 
 
-def _orthonormal_atoms(E: object, k: int) -> Array | None:
-    atoms = getattr(E, "atoms", None)
+def _orthonormal_atoms(E: PseudoExpectation | None, k: int) -> Array | None:
+    atoms = None if E is None else E.atoms
     if atoms is None or len(atoms.weights) != k:
         return None
     return (
@@ -133,13 +151,13 @@ def _orthonormal_atoms(E: object, k: int) -> Array | None:
 def _refined(job: Job, rounded: Fit, rival: Array) -> Fit:
     """Climb from what rounding gave. On the fast route, the search's own best set competes."""
     target, k = job.target, rival.shape[1]
-    if isinstance(rounded, Basis) and not 1e-14 > rounded.error > target.precision**2:
+    if isinstance(rounded, Basis) and not 1e-28 < rounded.error < 1e-14:
         return rounded
     filler = job.rng.standard_normal((len(rival), k - len(rounded)))
     starts = [np.hstack([rounded.components, 1e-3 * filler])]
     if job.solver == "auto":
         starts.append(rival)
-    fits = (Basis.at(target, _climbed(job, start, 1, 1e-13)) for start in starts)
+    fits = (Basis.at(target, _climbed(job, start, 1e-13)) for start in starts)
     return max(fits, key=lambda fit: np.abs(fit.weights).sum())
 
 
@@ -148,16 +166,11 @@ def _restarted(job: Job, start: Array) -> Array:
     T = job.target.packed
     logger.info("restarting the orthonormal search")
     restarts = min(int(_RESTART_WORK / (T.table.size * T.dimension)), _MOST_RESTARTS)
-    return _climbed(job, _climbed(job, start, 1 + restarts, 1e-4), 1, 1e-13)
+    return _climbed(job, _climbed(job, start, 1e-4, starts=1 + restarts), 1e-13)
 
 
-def _climbed(job: Job, start: Array, starts: int, tolerance: float) -> Array:
+def _climbed(job: Job, start: Array, tolerance: float, starts: int = 1, steps: int = 200) -> Array:
+    T, k = job.target.packed, start.shape[1]
     return best_orthonormal_set(
-        job.target.packed,
-        start.shape[1],
-        job.rng,
-        starts,
-        start,
-        tolerance=tolerance,
-        deadline=job.deadline,
+        T, k, job.rng, starts, start, steps=steps, tolerance=tolerance, deadline=job.deadline
     )

@@ -6,11 +6,18 @@ import numpy as np
 
 from sosdecomp.recovery.target import Target
 from sosdecomp.resources import Deadline
-from sosdecomp.search.least_squares import Fit, eliminations, merged, power, refine, step_down
-from sosdecomp.tensors.arrays import Array
+from sosdecomp.search.least_squares import (
+    Fit,
+    Terms,
+    eliminations,
+    merged,
+    power,
+    refine,
+    step_down,
+)
 
 
-def refine_roughly(target: Target, terms: tuple[Array, Array], deadline: Deadline) -> Fit:
+def refine_roughly(target: Target, terms: Terms, deadline: Deadline) -> Fit:
     """Refine until a step gains less than one more term would gain by chance."""
     noise = target.noise
     gain = noise.dimension / max(noise.freedom(len(terms[0])), 1)
@@ -71,7 +78,7 @@ def _if_no_worse(target: Target, smaller: Fit, fit: Fit) -> Fit | None:
     return None if noise.is_exact(fit.error) or noise.score(smaller) > noise.score(fit) else smaller
 
 
-def _simplifications(target: Target, fit: Fit) -> Iterator[tuple[Array, Array]]:
+def _simplifications(target: Target, fit: Fit) -> Iterator[Terms]:
     U, order, noise = fit.components, target.order, target.noise
     if len((terms := merged(fit.weights, U, order, 0.95))[0]) < len(fit):
         yield terms

@@ -11,7 +11,9 @@ from sosdecomp.search.least_squares import Fit, fit_weights, step_down
 from sosdecomp.tensors.arrays import Array
 
 
-def rounded_terms(job: Job, solution: Solution, k: int, *, lifted: bool) -> Fit:
+def rounded_terms(
+    job: Job, solution: Solution, k: int, *, lifted: bool, draws: int | None = None
+) -> Fit:
     """Round, keep the 2k densest clusters, and drop the least useful until k remain."""
     target, E = job.target, solution.pseudo_expectation
     if E is None:
@@ -19,7 +21,7 @@ def rounded_terms(job: Job, solution: Solution, k: int, *, lifted: bool) -> Fit:
             f"The solve found no pseudo-expectation to round ({solution.route}). "
             'Allow more time, or pass solver="auto".'
         )
-    centres, _ = candidates(E, 50 * k if lifted else None, lifted, target.tensor, job.rng)
+    centres, _ = candidates(E, draws, lifted, target.tensor, job.rng)
     fit = fit_weights(target.packed, target.projected(centres[:, : 2 * k]))
     return fit_weights(target.packed, step_down(fit.weights, fit.components, target.order, k)[1])
 

@@ -12,6 +12,8 @@ from sosdecomp.resources import Deadline
 from sosdecomp.search.packed import PackedTensor
 from sosdecomp.tensors.arrays import Array, unit_columns
 
+Terms = tuple[Array, Array]  # signed weights, and unit columns
+
 _DENSE_UNKNOWNS = 200  # up to here a direct solve beats conjugate gradients
 _ROUNDING = 1e-29  # of ‖T‖²: an error that float64 cannot lower
 
@@ -61,7 +63,7 @@ def refine(
         step, promised = here.step(damping)
         if not promised > max(1e-3 * gain * error, _ROUNDING * T.squared_norm):
             break
-        there = here.moved(step)
+        there = _Linearised(T, *stepped(here.fit.weights, here.fit.components, step, T.order))
         achieved = error - there.fit.error
         if not achieved > 0:
             damping *= 8
@@ -71,6 +73,12 @@ def refine(
             break
         damping *= max(0.2, 1 - (2 * min(achieved / promised, 1) - 1) ** 3)
     return here.fit
+
+
+def stepped(w: Array, U: Array, V: Array, order: int) -> Terms:
+    """Change term i by order·sym(vᵢ ⊗ uᵢ^⊗(order−1)), to first order."""
+    along = np.einsum("ik,ik->k", U, V)
+    return w + order * along, unit_columns(U + (V - U * along) / np.where(w == 0, np.inf, w))
 
 
 def eliminations(weights: Array, components: Array, order: int) -> Iterator[tuple[float, Array]]:
@@ -93,7 +101,7 @@ def eliminations(weights: Array, components: Array, order: int) -> Iterator[tupl
         yield float(costs[i]), weights
 
 
-def step_down(weights: Array, components: Array, order: int, size: int) -> tuple[Array, Array]:
+def step_down(weights: Array, components: Array, order: int, size: int) -> Terms:
     """Keep at most `size` terms. Near-parallel terms merge, as one takes the other's weight."""
     path = eliminations(weights, components, order)
     for _ in range(len(weights) - size):
@@ -101,7 +109,7 @@ def step_down(weights: Array, components: Array, order: int, size: int) -> tuple
     return weights[weights != 0], components[:, weights != 0]
 
 
-def merged(weights: Array, components: Array, order: int, cosine: float) -> tuple[Array, Array]:
+def merged(weights: Array, components: Array, order: int, cosine: float) -> Terms:
     """Add up the terms that point one way, to within the cosine, and do not cancel."""
     G = components.T @ components
     alike = (np.abs(G) > cosine) & (np.outer(weights, weights) * power(np.sign(G), order) > 0)
@@ -113,9 +121,9 @@ def merged(weights: Array, components: Array, order: int, cosine: float) -> tupl
 
 
 class _Linearised:
-    """The fit at one point. A step V changes term i by m·sym(vᵢ ⊗ uᵢ^⊗(m−1)), to first order.
+    """The fit at one point.
 
-    In these coordinates the normal equations hold no weights, so their spread does no harm.
+    In the steps of `stepped`, the normal equations hold no weights, so their spread does no harm.
     """
 
     def __init__(self, T: PackedTensor, w: Array, U: Array) -> None:
@@ -141,12 +149,6 @@ class _Linearised:
         V = solve(U, self._H + np.diag(turning), cross, scaling - turning, self._residual_pulls)
         curvature = V @ self._H + U @ (cross * (V.T @ U))
         return V, m * float(np.vdot(V, 2 * self._residual_pulls - curvature))
-
-    def moved(self, V: Array) -> _Linearised:
-        w, U = self.fit.weights, self.fit.components
-        along = np.einsum("ik,ik->k", U, V)
-        turned = U + (V - U * along) / np.where(w == 0, np.inf, w)
-        return _Linearised(self._T, w + self._T.order * along, unit_columns(turned))
 
 
 def _solve_directly(U: Array, H: Array, cross: Array, radial: Array, pulls: Array) -> Array:
