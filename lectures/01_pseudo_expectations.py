@@ -6,7 +6,7 @@
 # NumPy. Each statement comes first, and the cell below it measures the statement and asserts it.
 #
 # We would like to search over probability laws on the unit sphere for one that sits on the $u_i$.
-# That search is NP-hard. So we search over a larger set of objects that pass for laws under every
+# That is NP-hard in general. So we search a larger set of objects, which pass for laws under every
 # test of low degree. This lecture defines them, and then builds one that is no law at all.
 
 # %%

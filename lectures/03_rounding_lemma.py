@@ -163,7 +163,7 @@ assert np.mean(overlaps >= 0.99) >= 1 - q
 # %%
 report = sd.claims.rounding_lemma(E, a)
 print(report)
-report.figure(None)
+report.figure()
 plt.show()
 assert report.passed
 

@@ -115,12 +115,12 @@ assert np.linalg.norm(J, 2) <= easy_bound(U)
 # The argument follows Ge and Ma (2015), and the homework exercise `pset2-q3` walks through it.
 #
 # So at a fixed $d$, we expect $\|J\|$ to grow like $k$, and to grow like $k^2$ once the signs are
-# removed. Both rates are for $k \gg d$, since $\|U\| \approx 1 + \sqrt{k/d}$. The black lines have
-# those slopes, and pass through the last points.
+# removed. The black lines have those slopes, and pass through the last points. The second rate is
+# reached slowly: $\|U\|^4 \approx (1 + \sqrt{k/d})^4$ still has slope 1.7 at our largest $k$.
 
 # %%
 d, ranks = 12, np.array([25, 50, 100, 200, 400, 800])
-true, unsigned, easy = np.zeros((3, len(ranks), 3))
+true, unsigned, easy = np.zeros((3, len(ranks), 6))
 for row, trial in np.ndindex(true.shape):
     V = random_components(d, ranks[row])
     overlaps = cross_overlaps(V)
@@ -147,7 +147,7 @@ def exponent(sizes, norms):
 signed_rate, unsigned_rate = exponent(ranks[3:], true[3:]), exponent(ranks[3:], unsigned[3:])
 print(f"exponent of k: {signed_rate:.2f} with the signs, {unsigned_rate:.2f} without")
 assert np.all(np.maximum(true, unsigned) <= easy)
-assert abs(signed_rate - 1) < 0.2 and abs(unsigned_rate - 2) < 0.2
+assert 0.75 < signed_rate < 1.25 and 1.7 < unsigned_rate < 2
 
 # %% [markdown]
 # ## The two thresholds
@@ -160,7 +160,7 @@ assert abs(signed_rate - 1) < 0.2 and abs(unsigned_rate - 2) < 0.2
 dimensions = np.array([10, 20, 40, 80])
 _, panels = plt.subplots(1, 2, figsize=(9, 4), sharey=True, layout="constrained")
 for alpha, ax in zip((1.25, 1.5), panels, strict=True):
-    bounds, norms = np.zeros((2, len(dimensions), 4))
+    bounds, norms = np.zeros((2, len(dimensions), 10))
     for row, trial in np.ndindex(norms.shape):
         V = random_components(dimensions[row], round(dimensions[row] ** alpha))
         bounds[row, trial] = easy_bound(V)
