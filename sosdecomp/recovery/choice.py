@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from sosdecomp.recovery.job import Job, Outcome
-from sosdecomp.recovery.nuclear import nuclear_route
+from sosdecomp.recovery.nuclear import find_terms, nuclear_route
 from sosdecomp.recovery.orthogonal import (
     MOST_TILT,
     Basis,
@@ -13,7 +13,6 @@ from sosdecomp.recovery.orthogonal import (
     find_basis,
     orthogonal_route,
 )
-from sosdecomp.recovery.term_search import TermSearch
 from sosdecomp.search.least_squares import Fit, refine
 
 _SURELY_ORTHOGONAL = 2.5  # an F statistic up to which free terms need not be tried
@@ -31,7 +30,7 @@ def choose(job: Job) -> tuple[Outcome, str]:
         basis = find_basis(job)
         if _is_testable(job, basis) and _is_plainly_orthogonal(job, basis):
             return orthogonal_route(job, basis), "the components are orthogonal up to the noise"
-    free = TermSearch(job).run(start)
+    free = find_terms(job, start)
     if noise.is_exact(free.error):
         return nuclear_route(job, free), "terms that are not orthogonal fit exactly"
     if basis is None or (len(free) != len(basis) and noise.stands_clear(free)):

@@ -11,11 +11,10 @@ from sosdecomp.recovery.choice import choose
 from sosdecomp.recovery.job import Job, Outcome
 from sosdecomp.recovery.lifted import lifted_route
 from sosdecomp.recovery.notes import notes_on
-from sosdecomp.recovery.nuclear import nuclear_route
+from sosdecomp.recovery.nuclear import find_terms, nuclear_route
 from sosdecomp.recovery.orthogonal import Basis, find_basis, orthogonal_route
 from sosdecomp.recovery.result import Decomposition
 from sosdecomp.recovery.target import Target
-from sosdecomp.recovery.term_search import TermSearch
 from sosdecomp.resources import Deadline, blas_threads_for
 from sosdecomp.tensors.arrays import Seed, generator
 from sosdecomp.tensors.symmetric import evaluate
@@ -94,7 +93,7 @@ def _run(job: Job, method: str) -> Outcome:
     start = job.target.pencil_fit()
     if method == "orthogonal":
         return orthogonal_route(job, find_basis(job, start))
-    free = TermSearch(job).run(start)
+    free = find_terms(job, start)
     if method == "nuclear":
         return nuclear_route(job, free)
     note = "The lifted program needs a rank; the nuclear method supplied it."

@@ -21,7 +21,7 @@ class Job:
     solver: str
     rng: np.random.Generator
     deadline: Deadline
-    _peaks: dict[Fit, float] = field(default_factory=dict)
+    _peaks: dict[Fit, float] = field(default_factory=dict, init=False)
 
     def solve(self, program: SphereProgram, rungs: int, start: Array | None = None) -> Solution:
         seconds = self.deadline.remaining
@@ -37,7 +37,7 @@ class Job:
 
     def leaves_peak(self, fit: Fit) -> bool:
         """Return whether the fit's residual is more peaked than noise."""
-        return self.target.noise.is_peaked(fit.error, self.peak_left_by(fit))
+        return self.target.noise.is_peaked(fit, self.peak_left_by(fit))
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 from sosdecomp.moments.vectors import lift, variables
 from sosdecomp.programs import lifted_program
 from sosdecomp.recovery.job import Job, Outcome
-from sosdecomp.recovery.pruning import prune, refine_roughly
+from sosdecomp.recovery.pruning import is_degenerate, prune, refine_roughly
 from sosdecomp.recovery.selection import attains_bound, rounded_terms
 from sosdecomp.search.least_squares import Fit, refine
 from sosdecomp.tensors.arrays import unit_columns
@@ -56,4 +56,6 @@ def _refined(job: Job, rounded: Fit, k: int) -> Fit:
 
 def _is_done(job: Job, fit: Fit) -> bool:
     noise = job.target.noise
-    return noise.is_exact(fit.error) or (noise.freedom(len(fit)) >= 20 and noise.stands_clear(fit))
+    return noise.is_exact(fit.error) or (
+        noise.freedom(len(fit)) >= 20 and noise.stands_clear(fit) and not is_degenerate(fit, 3)
+    )

@@ -68,9 +68,11 @@ class NoiseModel:
         margin = CLEAR_MARGIN if len(fit) <= 0.55 * self.capacity else 10 * CLEAR_MARGIN
         return len(fit) > 0 and np.abs(fit.weights).min() >= margin * floor
 
-    def is_peaked(self, error: float, peak: float) -> bool:
+    def is_peaked(self, fit: Fit, peak: float) -> bool:
         """Return whether a residual with this largest value on the sphere is more than noise."""
-        return peak**2 > error * (1 - self.chance_ratio(max(self.freedom(1), 1)))
+        # The terms absorb the noise near them, which leaves the rest of the sphere more of it.
+        freedom = self.entries - self.dimension * (1 + 0.6 * len(fit))
+        return peak**2 > fit.error * (1 - self.chance_ratio(max(round(freedom), 1)))
 
     def scores(self, errors: Array) -> Array:
         """Score fits of 0, 1, 2, … terms, lowest best: a term must do better than chance."""

@@ -1,4 +1,4 @@
-"""`method="nuclear"`: the final refinement of the term search, and its certificate."""
+"""`method="nuclear"`: terms at any angles, and a lower bound on the sum of their weights."""
 
 import numpy as np
 
@@ -6,7 +6,9 @@ from sosdecomp.moments import monomials as mono
 from sosdecomp.moments import sphere_basis
 from sosdecomp.moments.vectors import contract, variables
 from sosdecomp.programs import SphereProgram
+from sosdecomp.recovery.cone import fit_spread_apart
 from sosdecomp.recovery.job import Job, Outcome
+from sosdecomp.recovery.term_search import TermSearch
 from sosdecomp.search.least_squares import Fit, refine
 from sosdecomp.search.peaks import climb
 from sosdecomp.tensors.arrays import Array
@@ -14,6 +16,11 @@ from sosdecomp.tensors.symmetric import flattening_norm, from_components
 
 _LARGEST_PROOF = 65  # the side of its Gram matrix
 _TOLERANCE = 1e-6
+
+
+def find_terms(job: Job, start: Fit | None) -> Fit:
+    """Return a rough fit by terms at any angles."""
+    return TermSearch(job).run(start or fit_spread_apart(job))
 
 
 def nuclear_route(job: Job, rough: Fit) -> Outcome:

@@ -38,11 +38,11 @@ def prune(target: Target, fit: Fit, deadline: Deadline) -> Fit:
 
 
 def is_degenerate(fit: Fit, order: int) -> bool:
-    """Return whether two terms all but cancel, as they do when weights run off to infinity."""
+    """Return whether terms all but cancel, as they do when weights run off to infinity."""
     w = fit.weights
     squares = np.add.outer(w**2, w**2)
     pairs = squares + 2 * np.outer(w, w) * power(fit.components.T @ fit.components, order)
-    return bool((pairs < 0.05 * squares).any() or np.abs(w).max(initial=0) > 30)
+    return bool((pairs < 0.05 * squares).any() or np.abs(w).max(initial=0) > 4)
 
 
 def _without_weak(target: Target, fit: Fit, deadline: Deadline) -> Fit | None:

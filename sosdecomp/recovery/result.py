@@ -139,5 +139,5 @@ class Decomposition:
                 "That proves optimality, not that the model suits the data."
             )
         if self.bound is None:
-            return "no: no bound was checked, so judge the fit by its residual."
+            return "not attempted: no bound was checked here, so judge the fit by its residual."
         return "no: these components were not shown to attain the bound."

@@ -65,11 +65,7 @@ class Target:
     @functools.cached_property
     def core(self) -> Array:
         """The symmetric part in the coordinates of `span`."""
-        core = self.tensor
-        if self.span is not None:
-            for _ in range(self.order):
-                core = np.tensordot(core, self.span, (0, 0))
-        return core
+        return self.tensor if self.span is None else transformed(self.tensor, self.span)
 
     @functools.cached_property
     def packed(self) -> PackedTensor:
@@ -127,6 +123,13 @@ class Target:
         block = front.reshape(d, d, -1)
         flaw = np.linalg.norm(front - back) + np.linalg.norm(block - block.swapaxes(0, 1))
         return bool(flaw <= 1e-14 * np.linalg.norm(front))
+
+
+def transformed(T: Array, matrix: Array) -> Array:
+    """Return the tensor of the form x → T(matrix·x)."""
+    for _ in range(T.ndim):
+        T = np.tensordot(T, matrix, (0, 0))
+    return T
 
 
 def _precision(dtype: object, T: Array) -> float:

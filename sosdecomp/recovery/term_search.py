@@ -34,7 +34,7 @@ class TermSearch:
         job, rank, fit = self._job, self._job.rank, self._empty
         if start is not None:
             fit = self._refined((start.weights, start.components), rank or len(start))
-            if self._is_solved():
+            if self._is_solved() and len(fit) <= self._noise.dimension:
                 return self._lean
         if rank is not None and rank < self._noise.capacity:
             fit = self._best_of_size(fit, rank, self._patience(rank))
@@ -57,22 +57,27 @@ class TermSearch:
         noise, rank, fit = self._noise, self._job.rank, self._lean
         small, size = noise.capacity <= _SMALL, max(len(fit) - 1, 0)
         largest = rank or (2 * math.ceil(noise.capacity) if small else noise.most_testable)
-        while size < largest:
+        probe = math.ceil(0.75 * noise.capacity)
+        while size < largest and not self._is_solved():
             size = min(self._next_size(fit, size), largest)
-            patience = self._patience(size) // (1 if size == rank else 2 if small else 8)
-            fit = self._best_of_size(fit, size, patience)
+            patience = self._patience(size) // (1 if size == rank else 4 if small else 13)
+            before, fit = len(self._lean), self._best_of_size(fit, size, patience)
             if self._is_solved() or self._job.deadline.expired:
                 break
             if noise.capacity <= _TINY and size + 1 < noise.capacity:
                 continue
             if self._is_conclusive(rank):
                 # Many even terms look like noise until enough atoms are fitted to them.
-                probe = math.ceil(0.75 * noise.capacity)
                 if size < probe < noise.capacity and self._cost(probe) <= _CHEAP:
                     self._filled(self._lean, probe)
                 if self._is_solved() or self._is_conclusive(rank):
                     break
-            if rank is None and size + 1 >= noise.capacity and noise.score(self._lean) < 0:
+            stalled = len(self._lean) == before and size >= max(probe, 1.3 * before)
+            if (
+                rank is None
+                and (stalled or size + 1 >= noise.capacity)
+                and noise.score(self._lean) < 0
+            ):
                 break
             if self._cost(size) > _AFFORDABLE and not self._job.leaves_peak(fit):
                 break
@@ -84,7 +89,8 @@ class TermSearch:
             return size + 1
         wanted = len(fit) + math.ceil(2 * fit.error / self._job.peak_left_by(fit) ** 2)
         roomy = min(max(wanted, 2 * size), math.ceil(_CROWDED * capacity))
-        return max(roomy, size + math.ceil(0.25 * (capacity - size)), size + 1) if size else roomy
+        stride = max(0.25 * (capacity - size), 0.025 * capacity)
+        return max(roomy, size + math.ceil(stride)) if size else roomy
 
     def _patience(self, size: int) -> int:
         """Return how many hops in a row may fail to halve the error."""
