@@ -112,7 +112,6 @@ def _scs_settings(form: ConicForm) -> dict[str, Any]:
         "normalize": False,
         "scale": 4 * math.sqrt(atoms) / max(form.degree, 4),
         "acceleration_interval": 2,
-        "acceleration_type_1": False,
         "linear_solver": "qdldl",
     }
 

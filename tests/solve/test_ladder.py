@@ -99,3 +99,8 @@ def test_the_fast_route_loads_no_heavy_library():
         "print(sorted({'cvxpy', 'matplotlib', 'sympy', 'sklearn', 'h5py'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
+
+
+def test_scs_converges_under_a_cap_with_little_room():
+    program = sd.lifted_program(sd.planted_orthogonal(2)[0], 3, degree=4, cap=1.01 / 4)
+    assert program.solve("scs", max_iterations=1000).status == "optimal"
