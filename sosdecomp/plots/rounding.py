@@ -39,7 +39,8 @@ def signal_error(
     ylabel = r"signal error $\|M_{a\otimes a} - \tau aa^\top\|\,/\,\tau$"
     ax = labelled_axes(ax, r"deficit $\varepsilon$", ylabel)
     for (name, (deficits, errors)), color in zip(cases.items(), cycle(COLORS)):
-        ax.loglog(deficits, errors, ".", color=color, label=name)
+        layer = 1 + 1 / max(np.size(deficits), 1)  # a few points lie on top of many
+        ax.loglog(deficits, errors, ".", color=color, label=name, zorder=layer)
     ends = np.array([ax.dataLim.minposx, 1.0])
     ax.loglog(ends, np.sqrt(ends), color=THEORY, label=r"bound $\sqrt{\varepsilon}$")
     ax.loglog(ends, ends, ":", color=THEORY, label=r"$\varepsilon$, which is no bound")
