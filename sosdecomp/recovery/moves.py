@@ -45,10 +45,10 @@ def hopped(job: Job, fit: Fit, size: int, mu: float, q: float) -> Terms:
     room = size - len(heavy[0])
     unit = math.sqrt(T.minus(heavy[1], heavy[0]).squared_norm / room)
     atoms = PenalisedFit(T, heavy, light, unit, job.deadline)
-    atoms.add_atoms(size - len(fit) + 2 + room // 6, job.rng)
+    atoms.add_atoms(size - len(fit) + 2 + room // (6 if q == 1 else 16), job.rng)
     atoms.descend(max(mu, 0.003), q, 80)
     atoms.step_down(size, mu, q, 80)
-    atoms.descend(mu / 3, q, 80)
+    atoms.descend(mu / 3 if q == 1 else mu, q, 80)
     return atoms.terms
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from sosdecomp.recovery.noise import CLEAR_MARGIN
 from sosdecomp.recovery.target import Target
 from sosdecomp.resources import Deadline
 from sosdecomp.search.least_squares import (
@@ -15,6 +16,7 @@ from sosdecomp.search.least_squares import (
     refine,
     step_down,
 )
+from sosdecomp.tensors.arrays import Array
 
 
 def refine_roughly(target: Target, terms: Terms, deadline: Deadline) -> Fit:
@@ -79,35 +81,42 @@ def _if_no_worse(target: Target, smaller: Fit, fit: Fit) -> Fit | None:
 
 
 def _simplifications(target: Target, fit: Fit) -> Iterator[Terms]:
-    U, order, noise = fit.components, target.order, target.noise
+    U, order = fit.components, target.order
     if len((terms := merged(fit.weights, U, order, 0.95))[0]) < len(fit):
         yield terms
-    kernel = power(U.T @ U, order) + 1e-9 * np.eye(len(fit))
-    suspects, sizes = _suspects(fit), np.sort(np.abs(fit.weights))
-    if sizes[0] < np.median(sizes) / 2 and not (
-        noise.is_exact(fit.error) or noise.stands_clear(fit)
-    ):
-        suspects.append(int(np.abs(fit.weights).argmin()))
-    for suspect in dict.fromkeys(suspects):
+    G, exact = U.T @ U, target.noise.is_exact(fit.error)
+    coplanar = sorted(_coplanar(G, 1e-6 if exact else 0.02), key=lambda i: abs(fit.weights[i]))
+    for suspect in dict.fromkeys(_leaning(target, fit, G) + coplanar):
         kept = np.arange(len(fit)) != suspect
-        yield np.linalg.solve(kernel[kept][:, kept], kernel[kept] @ fit.weights), U[:, kept]
+        kernel = (power(G, order) + 1e-9 * np.eye(len(G)))[kept]
+        yield np.linalg.solve(kernel[:, kept], kernel @ fit.weights), U[:, kept]
 
 
-def _suspects(fit: Fit) -> list[int]:
-    """Return two terms that straddle one direction, or three that share a plane, if any do.
+def _leaning(target: Target, fit: Fit, G: Array) -> list[int]:
+    """Return the term that its neighbours could best replace by turning, if they might."""
+    m, noise = target.order, target.noise
+    # The share of one term that lies in the tangent space of another.
+    covered = power(G, 2 * m - 2) * (m - (m - 1) * G**2) - np.eye(len(G))
+    own = np.prod(np.maximum(1 - covered, 0), axis=0)
+    i = int((own * fit.weights**2).argmin())
+    if own[i] < 0.1:
+        return [i]
+    if noise.is_exact(fit.error):
+        return []
+    lightest = np.abs(fit.weights[i]) * np.sqrt(own[i])
+    limit = CLEAR_MARGIN * noise.floor(fit.error, noise.freedom(len(fit)))
+    return [i] if lightest < min(limit, np.median(np.abs(fit.weights) * np.sqrt(own)) / 2) else []
 
-    Those are the ways in which more terms add up to fewer.
-    """
-    G, each = fit.components.T @ fit.components, np.arange(len(fit))
-    nearest = (np.abs(G) - 2 * np.eye(len(G))).argmax(axis=1)
-    cosines = G[each, nearest]
-    apart = 1 - cosines**2
-    # The squared distance of each component from the plane of component i and its nearest.
-    off_plane = 1 - G**2 - (G[nearest] - cosines[:, None] * G) ** 2 / (apart[:, None] + 1e-15)
-    off_plane[each, each] = off_plane[each, nearest] = np.inf
-    i, third = np.unravel_index(off_plane.argmin(), G.shape)
-    # A lighter term can lean on a heavier one from further off.
-    apart *= np.minimum(np.abs(fit.weights / fit.weights[nearest]), 1) ** 0.5
-    pair = [int(apart.argmin())] if apart.min() < 0.1 and abs(cosines[apart.argmin()]) > 0.7 else []
-    triple = [int(i), int(nearest[i]), int(third)] if off_plane.min() < 0.02 else []
-    return pair + sorted(triple, key=lambda j: abs(fit.weights[j]))
+
+def _coplanar(G: Array, tolerance: float) -> list[int]:
+    """Return three components that share a plane, if any do: they may add up to two terms."""
+    k = len(G)
+    tried = min(max(40_000 // k**2, 1), k - 1)
+    first = np.repeat(np.arange(k), tried)
+    second = np.argsort(2 * np.eye(k) - np.abs(G), axis=1)[:, :tried].ravel()
+    cosines = G[first, second][:, None]
+    across = (G[second] - cosines * G[first]) ** 2 / (1 - cosines**2 + 1e-14)
+    off_plane, pairs = 1 - G[first] ** 2 - across, np.arange(len(first))
+    off_plane[pairs, first] = off_plane[pairs, second] = np.inf
+    pair, third = np.unravel_index(off_plane.argmin(), off_plane.shape)
+    return [first[pair], second[pair], int(third)] if off_plane.min() < tolerance else []

@@ -13,8 +13,10 @@ from sosdecomp.search.least_squares import Fit, Terms, step_down
 
 logger = logging.getLogger(__name__)
 
-# (μ, q) for successive hops. Even weights are found most easily at q = 2, uneven ones at a small μ.
-_HOPS = ((0.01, 1.0), (0.006, 2.0), (0.008, 2.0), (0.003, 1.0), (0.008, 2.0), (0.001, 1.0))
+# (μ, q) for successive hops. Light terms need a small μ. Near the capacity, a penalty that evens
+# the weights finds fits that the nuclear norm misses, if their weights are indeed alike.
+_HOPS = [(0.01, 1.0), (0.003, 1.0), (0.001, 1.0)]
+_CROWDED_HOPS = [*_HOPS[:2], *[(0.015, 2.0), (0.015, 2.0), (0.008, 2.0)] * 4, *_HOPS * 2]
 _CROWDED = 0.6  # of the capacity; local minima abound from here on
 _TINY, _SMALL = 8, 30  # capacities at which every size is tried, and an exact fit is cheap
 # Costs are multiplications in one gradient.
@@ -60,7 +62,7 @@ class TermSearch:
         probe = math.ceil(0.75 * noise.capacity)
         while size < largest and not self._is_solved():
             size = min(self._next_size(fit, size), largest)
-            patience = self._patience(size) // (1 if size == rank else 4 if small else 13)
+            patience = self._patience(size) // (1 if size == rank else 4 if small else 20)
             before, fit = len(self._lean), self._best_of_size(fit, size, patience)
             if self._is_solved() or self._job.deadline.expired:
                 break
@@ -95,12 +97,13 @@ class TermSearch:
     def _patience(self, size: int) -> int:
         """Return how many hops in a row may fail to halve the error."""
         if self._is_crowded(size):
-            return 12 if self._noise.capacity <= _TINY else 48
+            return 12 if self._noise.capacity <= _TINY else 60
         return 12 if self._cost(size) <= _CHEAP else 2
 
     def _best_of_size(self, fit: Fit, size: int, patience: int) -> Fit:
         best = fit = self._filled(fit, size)
-        failures, schedule, before_restart = 0, itertools.cycle(_HOPS), None
+        hops = _CROWDED_HOPS if self._is_crowded(size) else _HOPS
+        failures, schedule, before_restart = 0, itertools.cycle(hops), None
         while failures < patience and not (self._is_solved() or self._job.deadline.expired):
             # A fit that is stuck can prune down to its strong terms and what passes for noise.
             doubt = size == self._job.rank and self._cost(size) <= _CHEAP and failures < 4
@@ -108,7 +111,7 @@ class TermSearch:
                 break
             logger.info("Fitting %d terms: residual %.2g", size, math.sqrt(best.error))
             failures += 1
-            if failures % len(_HOPS) == 0 and (failures == len(_HOPS) or failures % 24 == 0):
+            if failures % (len(hops) + 1) == 0:
                 fit, before_restart = self._filled(self._empty, size), best
             if len(fit):
                 fit = self._refined(moves.hopped(self._job, fit, size, *next(schedule)), size)
