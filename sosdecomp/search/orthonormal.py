@@ -56,7 +56,11 @@ def best_orthonormal_set(
 
 def polar_factor(A: Array) -> Array:
     """Return the matrix with orthonormal columns that is nearest to A."""
-    left, _, right = np.linalg.svd(A.astype(float, copy=False), full_matrices=False)
+    A = A.astype(float, copy=False)
+    squares, axes = np.linalg.eigh(A.T @ A)  # half the cost of the SVD, where it loses no digits
+    if squares[0] > 1e-2 * squares[-1]:
+        return (A @ (axes / np.sqrt(squares))) @ axes.T
+    left, _, right = np.linalg.svd(A, full_matrices=False)
     return left @ right
 
 
