@@ -68,7 +68,7 @@ def _is_plainly_orthogonal(job: Job, basis: Basis) -> bool:
     noise_level = math.sqrt(basis.error * noise.dimension / max(noise.freedom(k), 1))
     if np.median(np.abs(basis.weights)) < 1.9 * noise_level:
         return False
-    return job.rank is not None or not job.leaves_peak(basis)
+    return job.rank == k or not job.leaves_peak(basis)
 
 
 def _tilt(job: Job, basis: Basis, free: Fit) -> float:

@@ -18,7 +18,8 @@ def fit_spread_apart(job: Job) -> Fit | None:
         return None
     spread = Target(transformed(job.target.core, shrink), symmetrize=True)
     found = spread.embedded(TermSearch(replace(job, target=spread)).run().components)
-    return fit_weights(job.target.packed, unit_columns(np.linalg.solve(shrink, found)))
+    components = np.asarray(np.linalg.solve(shrink, found), dtype=float)
+    return fit_weights(job.target.packed, unit_columns(components))
 
 
 def _shrinking_map(target: Target, rng: np.random.Generator) -> Array | None:

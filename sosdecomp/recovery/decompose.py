@@ -118,7 +118,7 @@ def _result(job: Job, outcome: Outcome, reason: str) -> Decomposition:
         weights=weights,
         components=U,
         order=target.order,
-        residual=target.residual(weights, U),
+        residual=target.residual(fit),
         method=outcome.method,
         reason=reason,
         notes=(*outcome.notes, *notes_on(job, outcome)),

@@ -31,7 +31,7 @@ def lifted_route(job: Job, k: int) -> Outcome:
         for attempt in range(1, _ROUNDINGS):
             if _is_done(job, fit) or job.deadline.expired:
                 break
-            logger.info("rounding again (%d): residual %.2g", attempt, fit.error**0.5)
+            logger.info("Rounding again (%d): residual %.2g", attempt, fit.error**0.5)
             # Few draws give other candidates each time, where many would repeat the first set.
             fresh = rounded_terms(job, solution, k, lifted=True, draws=3 * k)
             if (other := _refined(job, fresh, k)).error < fit.error or _is_done(job, other):

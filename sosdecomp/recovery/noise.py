@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy
+from numpy.typing import ArrayLike
 
 from sosdecomp.search.least_squares import Fit
 from sosdecomp.tensors.arrays import Array
@@ -45,7 +46,7 @@ class NoiseModel:
     def is_exact(self, error: float) -> bool:
         return error <= self.precision**2
 
-    def chance_ratio(self, freedom: Array | int, dimension: Array | int | None = None) -> Array:
+    def chance_ratio(self, freedom: ArrayLike, dimension: ArrayLike | None = None) -> Array:
         """Return the factor by which a term that fits mere noise can shrink the error.
 
         This is the F-test of a term's unknowns against the `freedom` that is left. Its level is
@@ -72,7 +73,7 @@ class NoiseModel:
         """Return whether a residual with this largest value on the sphere is more than noise."""
         # The terms absorb the noise near them, which leaves the rest of the sphere more of it.
         freedom = self.entries - self.dimension * (1 + 0.6 * len(fit))
-        return peak**2 > fit.error * (1 - self.chance_ratio(max(round(freedom), 1)))
+        return bool(peak**2 > fit.error * (1 - self.chance_ratio(max(freedom, 1))))
 
     def scores(self, errors: Array) -> Array:
         """Score fits of 0, 1, 2, … terms, lowest best: a term must do better than chance."""

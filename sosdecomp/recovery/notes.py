@@ -55,13 +55,11 @@ def notes_on(job: Job, outcome: Outcome) -> Iterator[str]:
 def _on_the_residual(job: Job, outcome: Outcome) -> Iterator[str]:
     noise, fit = job.target.noise, outcome.fit
     if fit.error > _POOR**2:
-        if job.leaves_peak(fit):
-            advice = "What is left is more than noise: "
-        else:
-            advice = "That may be noise; if not, "
-        free = outcome.method == "nuclear"
-        advice += "try a higher rank." if free else 'try method="nuclear" or a higher rank.'
-        yield f"The fit is poor: it leaves {fit.error**0.5:.0%} of the tensor's norm. {advice}"
+        other = "a higher rank" if outcome.method == "nuclear" else 'method="nuclear"'
+        yield (
+            f"The fit is poor: it leaves {fit.error**0.5:.0%} of the tensor's norm. "
+            f"If that is more than noise, try {other}."
+        )
     if job.rank is None and outcome.method == "nuclear" and not noise.stands_clear(fit):
         yield "The rank is uncertain: the lightest terms do not stand clear of the noise."
 

@@ -66,4 +66,5 @@ def _least_dual(U: Array, signs: Array, order: int) -> Array:
     values = mono.scaled_values(U, order - 1) * mono.scales(d, order - 1)[:, None]
     equations[mono.product_positions(d, order - 1, 1), np.arange(d)] = values[:, None, :]
     matrix = equations.reshape(-1, d * k).T / mono.scales(d, order)
-    return mono.to_tensor(d, order, np.linalg.lstsq(matrix, (U * signs).ravel())[0])
+    coordinates = np.linalg.lstsq(matrix, (U * signs).ravel())[0]
+    return mono.to_tensor(d, order, np.asarray(coordinates, dtype=float))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sosdecomp.moments.pseudo_expectation import PseudoExpectation
+from sosdecomp.evidence.solution import Solution
 from sosdecomp.programs import orthogonal_program
 from sosdecomp.recovery.job import Job, Outcome
 from sosdecomp.recovery.noise import CLEAR_MARGIN
@@ -35,10 +35,10 @@ class Basis(Fit):
         overlaps = U.T @ target.packed.contract(U)
         order, weights = np.argsort(-np.abs(overlaps.diagonal())), overlaps.diagonal()
         slack = target.order * float(np.sum((overlaps - np.diag(weights)) ** 2))
-        error = 1 - weights @ weights
+        error = 1 - float(weights @ weights)
         if error < 1e-8:
             error = target.packed.minus(U, weights).squared_norm
-        return Basis(weights[order], U[:, order], float(error), slack)
+        return Basis(weights[order], U[:, order], error, slack)
 
     def tilt(self, target: Target, free_error: float | None = None) -> float:
         """Return the F statistic for the angles between terms. Noise alone keeps it near 1."""
@@ -50,9 +50,8 @@ class Basis(Fit):
 def find_basis(job: Job, start: Fit | None = None) -> Basis:
     """Return a rough orthonormal fit, with as many terms as the rank and the noise allow."""
     target = job.target
-    if start is not None:
-        full = basis_near(job, start)
-    elif (full := _in_strong_directions(job)) is None:
+    full = _in_strong_directions(job) if start is None else basis_near(job, start)
+    if full is None:
         full = _rough(job, job.rng.standard_normal((target.noise.dimension,) * 2))
     size = min(job.rank or len(full), _above_noise(target, full, job.rank is not None))
     return full if size == len(full) else Basis.at(target, full.components[:, :size])
@@ -66,45 +65,48 @@ def basis_near(job: Job, fit: Fit) -> Basis:
 
 def orthogonal_route(job: Job, basis: Basis) -> Outcome:
     """The program is stated at the size of `basis`; only the fast route starts from its columns."""
-    target, k = job.target, len(basis)
+    target, k, U = job.target, len(basis), basis.components
     if target.order != 3:
-        U = _restarted(job, basis.components)
-        note = (
-            "The orthogonal program is stated for order 3, so only the search ran, with no bound."
-        )
-        return Outcome("orthogonal", Basis.at(target, U), notes=(note,))
+        note = "The orthogonal program is stated for order 3, so only the search ran."
+        return Outcome("orthogonal", Basis.at(target, _restarted(job, U)), notes=(note,))
     program = orthogonal_program(target.tensor, k)
-    solution = job.solve(program, 1, target.embedded(basis.components))
-    U = basis.components
+    solution = job.solve(program, 1, target.embedded(U))
     if job.solver == "auto" and solution.status != "optimal":
         U = _restarted(job, U)
         rungs = next((rungs for most, rungs in _RUNGS if target.dimension <= most), 1)
         solution = job.solve(program, rungs, target.embedded(U))
-    rounded = _orthonormal_atoms(solution.pseudo_expectation, k)
-    if rounded is not None:
-        fit: Fit = Basis.at(target, target.projected(rounded))
-    else:
-        fit = rounded_terms(job, solution, k, lifted=False)
-        rounded = target.embedded(fit.components)
+    if solution.pseudo_expectation is None:  # the time ran out first
+        return Outcome("orthogonal", Basis.at(target, U), solution, None, solution.bound)
+    if job.solver == "auto" and (atoms := _uniform_orthonormal_atoms(solution, k)) is not None:
+        fit: Fit = Basis.at(target, target.projected(atoms))
+        if job.refine and 1e-28 < fit.error < 1e-14:  # an exact fit deserves all its digits
+            fit = Basis.at(target, _climbed(job, fit.components, 1e-14, steps=5))
+        certified = solution.status == "optimal"
+        return Outcome("orthogonal", fit, solution, atoms, solution.bound, certified)
+    fit = rounded = rounded_terms(job, solution, k, lifted=False)
     if job.refine:
-        fit = _refined(job, fit, U)
-        if job.solver != "auto" and not attains_bound(solution, target.embedded(fit.components)):
-            fit = Basis.at(target, _restarted(job, fit.components))
+        filler = 1e-3 * job.rng.standard_normal((len(U), k - len(rounded)))
+        fit = Basis.at(target, _climbed(job, np.hstack([rounded.components, filler]), 1e-13))
+        if not attains_bound(solution, target.embedded(fit.components)):
+            rival = Basis.at(target, U if job.solver == "auto" else _restarted(job, U))
+            fit = max(fit, rival, key=lambda fit: fit.weights.sum())
     certified = attains_bound(solution, target.embedded(fit.components))
-    return Outcome("orthogonal", fit, solution, rounded, solution.bound, certified)
+    return Outcome(
+        "orthogonal", fit, solution, target.embedded(rounded.components), solution.bound, certified
+    )
 
 
 def _in_strong_directions(job: Job) -> Basis | None:
     """Search with few columns where the flattening shows few directions above a flat rest."""
     target, d = job.target, job.target.noise.dimension
-    if d <= 40:
+    if d <= 40 or (job.rank or 1) > 0.8 * d:
         return None
     flat = target.core.reshape(d, -1)
     squares, directions = np.linalg.eigh(flat @ flat.T)
-    strong = directions[:, squares > 3 * squares[0]]
-    if not (job.rank or 1) <= strong.shape[1] <= 0.8 * d:
+    count = np.count_nonzero(squares > 3 * squares[0])
+    if not (job.rank or 1) <= count <= 0.8 * d:
         return None
-    basis = _rough(job, strong @ job.rng.standard_normal((strong.shape[1],) * 2))
+    basis = _rough(job, directions[:, -count:] @ job.rng.standard_normal((count, count)))
     if job.rank is None and basis.tilt(target) <= MOST_TILT and job.leaves_peak(basis):
         return None  # the flat rest holds lighter terms
     return basis
@@ -113,11 +115,11 @@ def _in_strong_directions(job: Job) -> Basis | None:
 def _rough(job: Job, start: Array) -> Basis:
     T, k = job.target.packed.single(1.0), start.shape[1]
     U = best_orthonormal_set(
-        T, k, job.rng, start=start, steps=30, tolerance=1e-2, deadline=job.deadline
+        T, k, job.rng, start=start, steps=30, tolerance=1e-5 * k**0.5, deadline=job.deadline
     )
     basis = Basis.at(job.target, U)
     # Under faint noise, the search's own error would pass for a tilt.
-    return basis_near(job, basis) if basis.error < 1e-2 else basis
+    return basis_near(job, basis) if basis.error < 1e-5 else basis
 
 
 def _above_noise(target: Target, full: Basis, rank_given: bool) -> int:
@@ -125,7 +127,7 @@ def _above_noise(target: Target, full: Basis, rank_given: bool) -> int:
     noise, d, k, sizes = target.noise, len(full.components), len(full), np.abs(full.weights)
     freedom = noise.freedom(k) + math.comb(k, 2)
     if noise.is_exact(full.error) or freedom < 4:
-        return max(np.count_nonzero(sizes > noise.precision), 1)
+        return max(int(np.count_nonzero(sizes > noise.precision)), 1)
     # Term j was the best in the d − j dimensions that the heavier ones left.
     floors = np.sqrt(full.error * (1 / noise.chance_ratio(freedom, d - np.arange(k)) - 1))
     kept = int(np.argmax(sizes <= floors))
@@ -139,32 +141,19 @@ def _above_noise(target: Target, full: Basis, rank_given: bool) -> int:
     return kept if is_plain else k
 
 
-def _orthonormal_atoms(E: PseudoExpectation | None, k: int) -> Array | None:
-    atoms = None if E is None else E.atoms
-    if atoms is None or len(atoms.weights) != k:
+def _uniform_orthonormal_atoms(solution: Solution, k: int) -> Array | None:
+    E = solution.pseudo_expectation
+    if E is None or E.atoms is None or len(E.atoms.weights) != k:
         return None
-    return (
-        atoms.points if np.allclose(atoms.points.T @ atoms.points, np.eye(k), atol=1e-9) else None
-    )
-
-
-def _refined(job: Job, rounded: Fit, rival: Array) -> Fit:
-    """Climb from what rounding gave. On the fast route, the search's own best set competes."""
-    target, k = job.target, rival.shape[1]
-    if isinstance(rounded, Basis) and not 1e-28 < rounded.error < 1e-14:
-        return rounded
-    filler = job.rng.standard_normal((len(rival), k - len(rounded)))
-    starts = [np.hstack([rounded.components, 1e-3 * filler])]
-    if job.solver == "auto":
-        starts.append(rival)
-    fits = (Basis.at(target, _climbed(job, start, 1e-13)) for start in starts)
-    return max(fits, key=lambda fit: np.abs(fit.weights).sum())
+    U, weights = E.atoms
+    flaw = max(np.abs(U.T @ U - np.eye(k)).max(), np.abs(k * weights - 1).max())
+    return U if flaw < 1e-12 else None
 
 
 def _restarted(job: Job, start: Array) -> Array:
     """No certificate ended the search, so try other starts, as many as the size affords."""
     T = job.target.packed
-    logger.info("restarting the orthonormal search")
+    logger.info("Restarting the orthonormal search")
     restarts = min(int(_RESTART_WORK / (T.table.size * T.dimension)), _MOST_RESTARTS)
     return _climbed(job, _climbed(job, start, 1e-4, starts=1 + restarts), 1e-13)
 

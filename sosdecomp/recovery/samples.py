@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
 
 from sosdecomp.errors import InputError, checked_integer
@@ -83,7 +84,8 @@ def _principal_axes(data: Array, mean: Array) -> tuple[Array, Array]:
     n, features = data.shape
     triangle, rows = np.zeros((0, features)), max(_BLOCK_ENTRIES // features, 4 * features)
     for first in range(0, n, rows):
-        triangle = np.linalg.qr(np.vstack([triangle, data[first : first + rows] - mean]), mode="r")
+        block = np.vstack([triangle, data[first : first + rows] - mean])
+        triangle = scipy.linalg.qr(block, mode="r")[0][:features]
     _, spreads, axes = np.linalg.svd(triangle / np.sqrt(n), full_matrices=False)
     # Rounding error in each feature, to float32 at worst, must not pass for variation.
     rounding = 3e-7 * np.linalg.norm(triangle, axis=0) / np.sqrt(n) + 1e-14 * np.abs(mean)

@@ -19,7 +19,7 @@ def rounded_terms(
     if E is None:
         raise InputError(
             f"The solve found no pseudo-expectation to round ({solution.route}). "
-            'Allow more time, or pass solver="auto".'
+            'Allow more time, or pass method="auto".'
         )
     centres, _ = candidates(E, draws, lifted, target.tensor, job.rng)
     fit = fit_weights(target.packed, target.projected(centres[:, : 2 * k]))

@@ -54,13 +54,16 @@ class Target:
     @functools.cached_property
     def span(self) -> Array | None:
         """Orthonormal columns that span the fibres; None if that is the whole space."""
-        built, spare = np.hstack(list(self._slices[1:])), self._slices[0]
-        directions, sizes, _ = np.linalg.svd(np.linalg.qr(built.T, mode="r").T)
+        built, spare = self._slices[1:].reshape(-1, self.dimension), self._slices[0]
+        squares = np.linalg.eigvalsh(built.T @ built)
+        if squares[0] > 1e-6 * squares[-1] and self.precision < 1e-6:
+            return None
+        _, sizes, directions = np.linalg.svd(built, full_matrices=False)
         small = self.precision * float(np.linalg.norm(sizes))
         rank = np.count_nonzero(sizes > small / 4)
-        if rank == self.dimension or np.linalg.norm(spare @ directions[:, rank:]) > small:
+        if rank == self.dimension or np.linalg.norm(directions[rank:] @ spare) > small:
             return None
-        return directions[:, :rank]
+        return directions[:rank].T
 
     @functools.cached_property
     def core(self) -> Array:
@@ -83,29 +86,30 @@ class Target:
         """Take unit columns to the coordinates of `packed`."""
         return components if self.span is None else unit_columns(self.span.T @ components)
 
-    def residual(self, weights: Array, components: Array) -> float:
-        """Return the relative distance of a sum of terms from the tensor as given."""
-        difference = from_components(components, weights, self.order)
-        difference -= self.given
-        return float(np.linalg.norm(difference)) / self.given_norm
+    def residual(self, fit: Fit) -> float:
+        """Return the relative distance of a fit to `packed` from the tensor as given."""
+        if self.span is None:
+            return math.hypot(self.asymmetry, math.sqrt(fit.error) * self.norm / self.given_norm)
+        rest = from_components(self.embedded(fit.components), self.norm * fit.weights, self.order)
+        rest -= self.given
+        return float(np.linalg.norm(rest)) / self.given_norm
 
     def pencil_fit(self) -> Fit | None:
         """Return the terms if they are linearly independent and next to no noise hides them.
 
-        Every slice is then U·diag·Uᵀ, so two slices give U as eigenvectors and a third checks it.
+        Every slice is then U·diag·Uᵀ. So A·B⁻¹·C is symmetric for any three slices, and U holds
+        the eigenvectors of A·B⁻¹.
         """
         slices = self._slices if self.span is None else self.span.T @ self._slices @ self.span
-        third, first, second = slices[0], slices[1] + slices[2], slices[3] + slices[4] - slices[5]
         try:
-            values, U = np.linalg.eig(np.linalg.solve(second, first).T)
-            if np.iscomplexobj(values):
+            ratio = np.linalg.solve(slices[0] + slices[1], slices[2] + slices[3]).T
+            check = ratio @ slices[4]
+            if not np.linalg.norm(check - check.T) <= 1e-3 * np.linalg.norm(check):
                 return None
-            diagonal = np.diag(np.linalg.solve(U, np.linalg.solve(U, third).T))
+            values, U = np.linalg.eig(ratio)
         except np.linalg.LinAlgError:
             return None
-        if not np.linalg.norm(third - (U * diagonal) @ U.T) <= 1e-2 * np.linalg.norm(third):
-            return None
-        return fit_weights(self.packed, U)
+        return None if np.iscomplexobj(values) else fit_weights(self.packed, U)
 
     @functools.cached_property
     def _slices(self) -> Array:

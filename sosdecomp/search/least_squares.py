@@ -157,9 +157,10 @@ def _solve_directly(U: Array, H: Array, cross: Array, radial: Array, pulls: Arra
     matrix = (U[:, None, :] * (cross + np.diag(radial)))[:, :, None, :] * U.T[:, :, None]
     matrix[np.arange(d), :, np.arange(d), :] += H
     try:
-        return np.linalg.solve(matrix.reshape(U.size, -1), pulls.ravel()).reshape(U.shape)
+        V = np.linalg.solve(matrix.reshape(U.size, -1), pulls.ravel())
     except np.linalg.LinAlgError:  # coinciding terms, and damping below rounding error
         return np.zeros_like(U)
+    return np.asarray(V, dtype=float).reshape(U.shape)
 
 
 def _solve_iteratively(U: Array, H: Array, cross: Array, radial: Array, pulls: Array) -> Array:

@@ -24,7 +24,7 @@ class PenalisedFit:
     ) -> None:
         self._T, self._unit = T.minus(heavy[1], heavy[0]).single(unit), unit
         self._heavy, self._light, self._deadline = heavy, light, deadline
-        self._U = heavy[1].astype(np.float32)
+        self._U = _single(heavy[1])
         self._V, self._heavy_pulls = np.zeros_like(self._U), self._T.contract(self._U)
         # A cubic's trace is only d numbers, yet sets the stiffest directions. It counts a tenth.
         self._discount = 2.7 / (T.dimension + 2) if T.order == 3 and T.dimension > 3 else 0.0
@@ -51,8 +51,8 @@ class PenalisedFit:
         (w, U), m = self._light, self._T.order
         if not (k := len(w)):
             return
-        signs = np.sign(w).astype(np.float32)
-        start = np.hstack([U * np.abs(w / self._unit) ** (1 / m), self._V], dtype=np.float32)
+        signs = _single(np.sign(w))
+        start = _single(np.hstack([U * np.abs(w / self._unit) ** (1 / m), self._V]))
         found = minimize(
             lambda X: self._loss(X, signs, mu, q),
             start,
@@ -107,6 +107,10 @@ def highest_peak(T: PackedTensor, rng: np.random.Generator) -> float:
         heights = np.einsum("ik,ik->k", points, pulls)
         points = unit_columns(unit_columns(pulls) + np.copysign(0.3, heights) * points)
     return float(np.abs(heights).max())
+
+
+def _single(array: Array) -> Array:
+    return array.astype("float32")
 
 
 def _trace_pulls(v: Array, A: Array, squares: Array) -> Array:
