@@ -38,7 +38,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help=f"the entries seen: {', '.join(CONVENTIONS)}, or sizes such as 1,3 (default: all)",
     )
     weights = parser.add_argument_group("weights").add_mutually_exclusive_group()
-    weights.add_argument("--tail", help="weights (1, TAIL, ..., TAIL) (default: 1/2)")
+    weights.add_argument(
+        "--tail",
+        help="weights (1, TAIL, ..., TAIL); write a negative one as --tail=-1/2 (default: 1/2)",
+    )
     weights.add_argument("--delta", help="weights (1 + DELTA, 1, ..., 1)")
     weights.add_argument(
         "--weights", nargs="+", help="any weights, such as 1,3/4,-1/2; 1/2x999 repeats 1/2"

@@ -6,26 +6,23 @@ import logging
 from fractions import Fraction
 from typing import Any
 
-import flint
-
 from sosdecomp.errors import TooLargeError
 from sosdecomp.lowdegree.contractions import Contractions
 from sosdecomp.lowdegree.covers import even_covers
+from sosdecomp.lowdegree.dense import solve_exactly, solve_in_balls
 from sosdecomp.lowdegree.features import Expansion, expand
 from sosdecomp.lowdegree.graded import separate
 from sosdecomp.lowdegree.gram import exact_gram, independent_classes, noise_root
 from sosdecomp.lowdegree.inverse_form import inverse_form
 from sosdecomp.lowdegree.problem import Entries, Problem
-from sosdecomp.lowdegree.weights import Number, WeightList, to_fraction
+from sosdecomp.lowdegree.weights import Number, WeightList
 from sosdecomp.resources import require_memory
 
-MOST_EXACT_CLASSES = 900
+MOST_DENSE_CLASSES = 900
 
-# Slack and a factor on the bits: each attempt cancels more thoroughly. The first usually succeeds.
-_ATTEMPTS = ((4, 1), (24, 2), (1000, 4))
-_FIRST_BUDGET = 8  # multiplications for each entry of L
-_LATER_BUDGET = 4 * 10**7
-_MANY_CLASSES = 1000
+# Slack, a factor on the bits, and multiplications for each entry of L. The first usually succeeds.
+_ATTEMPTS = ((4, 1, 8), (24, 2, 500))
+_MOST_MULTIPLICATIONS = 3 * 10**7
 
 logger = logging.getLogger(__name__)
 
@@ -53,7 +50,12 @@ def corr2(
     # Few components in a large dimension are the costly case, and there a lower degree often
     # settles every digit, since Corr² cannot fall as the degree grows.
     few = problem.weights.rank < problem.n
-    if few and expansion and expansion.classes > _MANY_CLASSES and _one_degree_lower(problem) == 1:
+    if (
+        few
+        and expansion
+        and expansion.classes > MOST_DENSE_CLASSES
+        and _one_degree_lower(problem) == 1
+    ):
         return 1.0
     return float(_solve(problem, exact=False))
 
@@ -80,14 +82,6 @@ def expansion_of(problem: Problem) -> Expansion | None:
     return _expansion(problem.sizes, problem.degree, problem.slots)
 
 
-def solve_exactly(G: Any, c: Any, basis: list[int]) -> Fraction:
-    """Return cᵀG⁺c in rationals, given classes that are a basis."""
-    rows = G.tolist()
-    part = flint.fmpq_mat([[c[i, 0]] for i in basis])
-    x = flint.fmpq_mat([[rows[i][j] for j in basis] for i in basis]).solve(part)
-    return to_fraction((part.transpose() * x)[0, 0])
-
-
 @functools.lru_cache(maxsize=32)
 def _expansion(sizes: tuple[int, ...], degree: int, slots: int) -> Expansion | None:
     covers = even_covers(sizes, degree, slots)
@@ -99,10 +93,10 @@ def _solve(problem: Problem, *, exact: bool) -> Fraction:
     expansion = expansion_of(problem)
     if expansion is None:
         return Fraction(0)
-    if exact and expansion.classes > MOST_EXACT_CLASSES:
+    if exact and expansion.classes > MOST_DENSE_CLASSES:
         raise TooLargeError(
             f"degree={problem.degree} has {expansion.classes} classes of monomials, and a rational "
-            f"result is limited to {MOST_EXACT_CLASSES}. Lower the degree, or ask for a float."
+            f"result is limited to {MOST_DENSE_CLASSES}. Lower the degree, or ask for a float."
         )
     logger.info("Degree %d: solving for %d classes", problem.degree, expansion.classes)
     basis = independent_classes(expansion, problem.weights)
@@ -118,23 +112,22 @@ def _signal_to_noise(problem: Problem, expansion: Expansion, basis: list[int]) -
     """Return q = cᵀ(G − ccᵀ)⁻¹c, which gives Corr² and MMSE = 1/(1 + q) with no cancellation."""
     n, weights, degree = problem.n, problem.weights, problem.degree
     spread = problem.slots * n.bit_length() + degree * weights.rank.bit_length()
-    budget = _FIRST_BUDGET * expansion.matrix.nnz
-    for slack, growth in _ATTEMPTS:
-        bits = growth * (192 + spread // 2 + degree * weights.height)
+    bits, entries = 192 + spread // 2 + degree * weights.height, expansion.matrix.nnz
+    for slack, growth, passes in _ATTEMPTS:
         require_memory(
-            expansion.matrix.nnz * 3 * (150 + bits // 4),
+            entries * 3 * (150 + growth * bits // 4),
             f"Degree {degree} with numbers this long",
             "Lower the degree, or pass n and weights with fewer digits.",
         )
-        every = noise_root(expansion, n, weights, bits)
+        every = noise_root(expansion, n, weights, growth * bits)
         columns = [every[j] for j in basis]
-        left = separate(columns, slack, budget)
+        separate(columns, slack, min(passes * entries, _MOST_MULTIPLICATIONS))
         if (q := inverse_form(columns)) is not None:
             return q
-        if left <= 0 and budget == _LATER_BUDGET:
-            break
-        logger.info("Degree %d is badly conditioned here: cancelling more thoroughly", degree)
-        budget = _LATER_BUDGET
+        logger.info("Degree %d is badly conditioned here: trying a slower method", degree)
+    if expansion.classes <= MOST_DENSE_CLASSES:
+        G, c = exact_gram(expansion, n, weights)
+        return solve_in_balls(G - c * c.transpose(), c, basis, bits)
     raise TooLargeError(
         f"Corr^2 at degree {degree} is too badly conditioned to compute for this n and these "
         f"weights. It is at least {_one_degree_lower(problem):.12g}, its value at degree "

@@ -28,8 +28,8 @@ class Column:
         return max(map(abs, self.entries.values()), default=0)
 
 
-def separate(columns: list[Column], slack: int, budget: int) -> int:
-    """Reduce independent columns in place; return what is left of a budget of multiplications.
+def separate(columns: list[Column], slack: int, budget: int) -> None:
+    """Reduce independent columns in place, within a budget of multiplications.
 
     In rows where earlier columns lead, a column keeps entries 2^slack times below its largest.
     The work may stop early, and the columns are a basis at every step.
@@ -41,7 +41,7 @@ def separate(columns: list[Column], slack: int, budget: int) -> int:
         for sweep in itertools.count():
             size = column.size()
             if size <= column.error << GOOD_BITS or sweep > _MOST_SWEEPS or leaders.budget <= 0:
-                return leaders.budget
+                return
             least = max(size >> slack, 4 * column.error)
             large = [row for row, value in entries.items() if abs(value) >= least]
             if not leaders.cancel(column, large, least):
@@ -50,7 +50,6 @@ def separate(columns: list[Column], slack: int, budget: int) -> int:
         column.entries = {row: x for row, x in entries.items() if abs(x) > column.error}
         column.error *= 2
         leaders.add(min(eligible, key=crowding.__getitem__), column, size)
-    return leaders.budget
 
 
 class _Leaders:

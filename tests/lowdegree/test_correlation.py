@@ -103,9 +103,11 @@ def test_degree_seven_crosses_one_half_near_exponent_ten_sevenths():
     assert below > 0.99 and above < 0.01
 
 
-def test_a_result_that_cannot_be_trusted_is_an_error(monkeypatch):
-    monkeypatch.setattr(correlation, "_FIRST_BUDGET", 0)
-    monkeypatch.setattr(correlation, "_LATER_BUDGET", 0)
+def test_floats_that_cannot_be_trusted_give_way_to_balls_or_to_an_error(monkeypatch):
+    monkeypatch.setattr(correlation, "_MOST_MULTIPLICATIONS", 0)
+    for case in [(10**60, [1, (0.5, 10**79)], 3), (10**60, [1, 0.5, 0.25], 4)]:
+        assert ld.mmse(*case) == pytest.approx(float(ld.mmse(*case, exact=True)), rel=1e-15, abs=0)
+    monkeypatch.setattr(correlation, "MOST_DENSE_CLASSES", 0)
     with pytest.raises(TooLargeError, match="at least 4e-60, its value at degree 1"):
         ld.corr2(10**60, [1, (0.5, 10**60)], 2)
 

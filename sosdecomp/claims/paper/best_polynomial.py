@@ -12,7 +12,8 @@ from sosdecomp.claims.comparisons import Comparison, at_least, equal, observed, 
 from sosdecomp.claims.framework import Evidence, Trial, claim
 from sosdecomp.claims.paper.literal import W
 from sosdecomp.lowdegree import brute_force
-from sosdecomp.lowdegree.correlation import corr2, expansion_of, mmse, solve_exactly
+from sosdecomp.lowdegree.correlation import corr2, expansion_of, mmse
+from sosdecomp.lowdegree.dense import solve_exactly
 from sosdecomp.lowdegree.gram import exact_gram
 from sosdecomp.lowdegree.problem import Problem
 from sosdecomp.lowdegree.weights import tail_weights
