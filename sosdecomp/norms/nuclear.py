@@ -62,7 +62,9 @@ def nuclear_norm(
         core = transformed(S, basis := spanning_basis(S))
         effort = Effort.planned(core, tol, max_degree, time_limit)
         deadline = Deadline(_SEARCH_SHARE * effort.deadline.remaining)
-        found = search_witnesses(core, tol / 4, rng, deadline)
+        # A residual is paid for by slices, and T has more of them than its core.
+        markup = 2 * (len(S) / len(core)) ** (S.ndim / 2 - 1)
+        found = search_witnesses(core, tol / 4, markup, rng, deadline)
         order = np.argsort(-np.abs(found.weights))
         weights, components = found.weights[order], basis @ found.components[:, order]
         if S.ndim % 2:
