@@ -51,7 +51,7 @@ class GramCertificate(Certificate):
             if constraint.is_equality:
                 total += abs(float(multiplier @ slack))
             else:
-                total += _price_of_negative_part(multiplier, slack)
+                total += _price_of_negative_part(_in_dual_cone(constraint, multiplier), slack)
         return total
 
     def as_gram(self, program: Program) -> Certificate:
@@ -74,10 +74,12 @@ class GramCertificate(Certificate):
         magnitude = np.abs(level) + np.abs(goal) + np.abs(gram.ravel()) @ products
         multipliers = {}
         for place, multiplier in self.multipliers.items():
-            block = program.constraints[place].block(degree)
-            if multiplier.size != block.shape[0]:
+            constraint = program.constraints[place]
+            block = constraint.block(degree)
+            size = block.shape[0]
+            if multiplier.shape != ((size,) if constraint.is_equality else (math.isqrt(size),) * 2):
                 return None
-            multipliers[place] = _in_dual_cone(program.constraints[place], multiplier)
+            multipliers[place] = _in_dual_cone(constraint, multiplier)
             residual -= multipliers[place].ravel() @ block
             magnitude += np.abs(multipliers[place].ravel()) @ abs(block)
         if not (magnitude < _LARGEST).all():
@@ -124,8 +126,8 @@ def positive_factor(matrix: Array) -> Array:
 
 def _in_dual_cone(constraint: Constraint, multiplier: Array) -> Array:
     if constraint.is_equality:
-        return multiplier.ravel()
-    factor = positive_factor(multiplier.reshape(math.isqrt(multiplier.size), -1))
+        return multiplier
+    factor = positive_factor(multiplier)
     return factor @ factor.T
 
 

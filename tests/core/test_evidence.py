@@ -72,6 +72,7 @@ def test_forged_gram_certificates(evidence, name):
         {"multipliers": {}},
         {"multipliers": {place: -W}},
         {"multipliers": {place: W[1:]}},
+        {"multipliers": {**real.multipliers, place: W.ravel()}},
         {"multipliers": {99: W}},
         {"multipliers": {-1: W}},
         {"degree": real.degree + 2},

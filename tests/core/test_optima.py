@@ -84,6 +84,14 @@ def test_the_default_route_respects_what_a_user_adds(plain, rank, added):
     assert_solves(program.solve(), truth, truth_error=1e-6)
 
 
+@pytest.mark.parametrize("d", [2, 3])
+def test_scs_converges_under_a_cap_with_little_room(d):
+    for seed in range(6):
+        T = sd.planted_orthogonal(d, rng=seed)[0]
+        program = sd.lifted_program(T, d + 1, degree=4, cap=1.01 * 2 / (d * (d + 2)))
+        assert_solves(program.solve("scs"), program.solve("clarabel").value, truth_error=1e-6)
+
+
 def test_dropped_and_changed_caps():
     T = sd.from_components(np.eye(3), [3, 2, 1])
     program = sd.orthogonal_program(T, degree=4)

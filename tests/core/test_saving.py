@@ -72,6 +72,7 @@ def scale_array(prefix, factor):
         lambda header, _: header["program"].update(maximize=False),
         lambda header, _: header["program"]["constraints"][0].update(cap=0.34),
         lambda header, _: header["program"].update(constraints=[]),
+        lambda header, _: header["program"]["constraints"][6].update(is_equality=True),
         scale_array("tensor", 1.001),
         scale_array("gram", 0.9),
         scale_array("moments", 1.001),
