@@ -32,6 +32,9 @@ def choose(job: Job) -> tuple[Outcome, str]:
             return orthogonal_route(job, basis), "the components are orthogonal up to the noise"
     free = find_terms(job, start)
     if noise.is_exact(free.error):
+        if job.rank is None and len(free) >= noise.capacity and basis and _beats_chance(job, basis):
+            reason = "orthogonal terms fit well, and so many free terms would fit any tensor"
+            return orthogonal_route(job, basis), reason
         return nuclear_route(job, free), "terms that are not orthogonal fit exactly"
     if basis is None or (len(free) != len(basis) and noise.stands_clear(free)):
         basis = None if len(free) > noise.dimension else basis_near(job, free)
@@ -68,7 +71,17 @@ def _is_plainly_orthogonal(job: Job, basis: Basis) -> bool:
     noise_level = math.sqrt(basis.error * noise.dimension / max(noise.freedom(k), 1))
     if np.median(np.abs(basis.weights)) < 1.9 * noise_level:
         return False
-    return job.rank == k or not job.leaves_peak(basis)
+    if job.rank == k:
+        return True
+    # On a small tensor, it costs little to see whether a large residual is made of terms too.
+    return (basis.error < 0.25 or noise.dimension > 30) and not job.leaves_peak(basis)
+
+
+def _beats_chance(job: Job, basis: Basis) -> bool:
+    noise, freedom = job.target.noise, basis.freedom(job.target)
+    return (
+        freedom >= 4 and basis.error < noise.chance_ratio(freedom, noise.entries - freedom).item()
+    )
 
 
 def _tilt(job: Job, basis: Basis, free: Fit) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 from sosdecomp.moments.vectors import lift, variables
 from sosdecomp.programs import lifted_program
 from sosdecomp.recovery.job import Job, Outcome
-from sosdecomp.recovery.pruning import is_degenerate, prune, refine_roughly
+from sosdecomp.recovery.pruning import is_degenerate, prune
 from sosdecomp.recovery.selection import attains_bound, rounded_terms
 from sosdecomp.search.least_squares import Fit, refine
 from sosdecomp.tensors.arrays import unit_columns
@@ -17,7 +17,7 @@ logger = logging.getLogger(__name__)
 # The program's default cap admits the planted law, but at these sizes it is so loose that the
 # optimum sits on a few biased atoms. A tighter one spreads it over all the components.
 _CAP_TIMES_RANK = 1.3
-_ROUNDINGS = 40
+_ROUNDINGS = 20
 
 
 def lifted_route(job: Job, k: int) -> Outcome:
@@ -49,7 +49,7 @@ def _refined(job: Job, rounded: Fit, k: int) -> Fit:
     filler = unit_columns(job.rng.standard_normal((len(rounded.components), k - len(rounded))))
     light = np.full(k - len(rounded), 0.1 * np.abs(rounded.weights).mean())
     terms = np.append(rounded.weights, light), np.hstack([rounded.components, filler])
-    fit = refine_roughly(job.target, terms, job.deadline)
+    fit = refine(job.target.packed, *terms, job.deadline, gain=1e-5, steps=400)
     lean = prune(job.target, fit, job.deadline)
     return lean if _is_done(job, lean) else fit
 

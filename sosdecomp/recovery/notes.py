@@ -60,8 +60,15 @@ def _on_the_residual(job: Job, outcome: Outcome) -> Iterator[str]:
             f"The fit is poor: it leaves {fit.error**0.5:.0%} of the tensor's norm. "
             f"If that is more than noise, try {other}."
         )
-    if job.rank is None and outcome.method == "nuclear" and not noise.stands_clear(fit):
+    if outcome.method == "orthogonal" or not job.refine or noise.stands_clear(fit):
+        return
+    if job.rank is None:
         yield "The rank is uncertain: the lightest terms do not stand clear of the noise."
+    elif len(fit) > noise.capacity / 2:
+        yield (
+            "The fit is not exact, and with so many terms a local minimum looks just like noise. "
+            "Trust the components only if another seed gives the same ones."
+        )
 
 
 def _is_identifiable(d: int, order: int, terms: int) -> bool:

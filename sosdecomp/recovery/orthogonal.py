@@ -19,7 +19,7 @@ from sosdecomp.tensors.arrays import Array
 logger = logging.getLogger(__name__)
 
 # The last rung of `solve` to try, by the largest dimension at which it takes only seconds.
-_RUNGS = ((8, 4), (20, 3), (40, 2))
+_RUNGS = ((8, 4), (40, 2))
 _RESTART_WORK, _MOST_RESTARTS = 4e7, 24
 MOST_TILT = 10.0  # the largest F statistic at which terms still count as orthogonal
 
@@ -39,6 +39,10 @@ class Basis(Fit):
         if error < 1e-8:
             error = target.packed.minus(U, weights).squared_norm
         return Basis(weights[order], U[:, order], error, slack)
+
+    def freedom(self, target: Target) -> int:
+        """Return how many numbers the residual has left, as the angles are no unknowns."""
+        return target.noise.freedom(len(self)) + math.comb(len(self), 2)
 
     def tilt(self, target: Target, free_error: float | None = None) -> float:
         """Return the F statistic for the angles between terms. Noise alone keeps it near 1."""
@@ -125,7 +129,7 @@ def _rough(job: Job, start: Array) -> Basis:
 def _above_noise(target: Target, full: Basis, rank_given: bool) -> int:
     """Return how many terms to keep: all, unless the rest is plainly noise."""
     noise, d, k, sizes = target.noise, len(full.components), len(full), np.abs(full.weights)
-    freedom = noise.freedom(k) + math.comb(k, 2)
+    freedom = full.freedom(target)
     if noise.is_exact(full.error) or freedom < 4:
         return max(int(np.count_nonzero(sizes > noise.precision)), 1)
     # Term j was the best in the d − j dimensions that the heavier ones left.

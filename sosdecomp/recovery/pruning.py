@@ -22,8 +22,10 @@ from sosdecomp.tensors.arrays import Array
 def refine_roughly(target: Target, terms: Terms, deadline: Deadline) -> Fit:
     """Refine until a step gains less than one more term would gain by chance."""
     noise = target.noise
-    gain = noise.dimension / max(noise.freedom(len(terms[0])), 1)
-    return refine(target.packed, *terms, deadline, gain=min(max(gain, 0.01), 0.1), steps=60)
+    gain = min(max(noise.dimension / max(noise.freedom(len(terms[0])), 1), 0.01), 0.1)
+    if terms[1].size <= 50:  # steps cost next to nothing, and slow ones may lead out of a swamp
+        gain = 1e-3
+    return refine(target.packed, *terms, deadline, gain=gain, steps=60)
 
 
 def prune(target: Target, fit: Fit, deadline: Deadline) -> Fit:
