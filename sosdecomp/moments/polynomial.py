@@ -21,6 +21,8 @@ from sosdecomp.tensors.arrays import Array, column_vectors
 
 DEGREE_LIMIT = 100  # multinomial coefficients then stay far inside the range of float64
 
+_MOST_REDUCED_COEFFICIENTS = 10**5
+
 
 class Polynomial:
     """An immutable sum of homogeneous forms. Build one from `variables` or `contract`."""
@@ -112,7 +114,17 @@ class Polynomial:
             for degree, form in self.forms.items()
             if degree
         ]
-        return math.hypot(*sizes) or self.norm or 1.0
+        size = math.hypot(*sizes)
+        # Multiples of ‖x‖² − 1 add to the coefficients, but not to the variation.
+        d, even_degree = self.dimension, self.degree + self.degree % 2
+        can_cancel = len(sizes) > 1 or (size > 0 and self.degree == even_degree)
+        if can_cancel and sphere_basis.size(d, even_degree) <= _MOST_REDUCED_COEFFICIENTS:
+            reduced = (self - self.constant_term).sphere_coefficients(even_degree)
+            mean = reduced @ sphere_basis.uniform_moments(d, even_degree)
+            variation = float(np.linalg.norm(reduced - mean * sphere_basis.one(d, even_degree)))
+            if 1e-14 * size < variation < size / 2:
+                return variation
+        return size or self.norm or 1.0
 
     @property
     def norm(self) -> float:

@@ -117,8 +117,9 @@ def conic_form(program: Program, degree: int, *, use_symmetry: bool = True) -> C
         else:
             cones += _split(block, kept, place, unit)
     goal = program.goal
-    offset = goal.constant_term
-    objective = (goal - offset).sphere_coefficients(degree)[kept] / goal.scale
+    varying = (goal - goal.constant_term).sphere_coefficients(degree)
+    mean = float(varying @ sphere_basis.uniform_moments(d, degree))
+    objective, offset = (varying - mean * one)[kept] / goal.scale, goal.constant_term + mean
     sizes = {place: block.shape[0] for place, block in blocks.items()}
     return ConicForm(program, degree, kept, objective, offset, one[kept], cones, sizes)
 

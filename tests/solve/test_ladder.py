@@ -104,3 +104,12 @@ def test_the_fast_route_loads_no_heavy_library():
 def test_scs_converges_under_a_cap_with_little_room():
     program = sd.lifted_program(sd.planted_orthogonal(2)[0], 3, degree=4, cap=1.01 / 4)
     assert program.solve("scs", max_iterations=1000).status == "optimal"
+
+
+@pytest.mark.parametrize("solver", ["auto", "scs"])
+def test_a_multiple_of_the_sphere_does_not_loosen_the_tolerance(solver):
+    x = sd.variables(3)
+    padded = x[0] * x[1] * x[2] + 1e4 * (x @ x - 1)
+    solution = sd.SphereProgram(x, 4).maximize(padded).solve(solver)
+    assert solution.status == "optimal" and solution.scale < 1
+    assert solution.value == pytest.approx(27**-0.5, abs=1e-6)
