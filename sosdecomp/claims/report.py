@@ -33,10 +33,10 @@ _SYMBOLS |= {
 }
 
 
-def write_report(results: Iterable[Result], folder: FilePath) -> Path:
+def write_report(results: Result | Iterable[Result], folder: FilePath) -> Path:
     """Write `index.html` in the folder, and return its path. The page loads nothing else."""
     path = prepare_folder(folder)
-    measured = list(results)
+    measured = [results] if isinstance(results, Result) else list(results)
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
     environment.filters.update(typeset=_typeset, symbols=_symbols, image=_image)
     template = resources.files("sosdecomp.claims").joinpath("report.html").read_text("utf-8")

@@ -1,7 +1,6 @@
 """`sosdecomp claims`: measure claims, and print a table, JSON or a report."""
 
 import argparse
-import json
 import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -9,9 +8,9 @@ from collections.abc import Iterable, Sequence
 from sosdecomp.claims.catalogue import measure, select
 from sosdecomp.claims.framework import Claim, Result
 from sosdecomp.claims.report import prepare_folder, write_report
+from sosdecomp.cli.options import add_json, add_seed, path
+from sosdecomp.cli.outputs import print_json
 from sosdecomp.errors import InputError
-
-JSON_VERSION = 1
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -22,8 +21,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="claims to measure, or 'lecture' or 'paper' for all of theirs (default: both)",
     )
     parser.add_argument("--list", action="store_true", help="list the claims without measuring")
-    parser.add_argument("--json", action="store_true", help="print one JSON object")
-    parser.add_argument("--seed", type=int, default=0, help="seed of the instances (default: 0)")
+    add_json(parser)
+    add_seed(parser)
     parser.add_argument(
         "--size",
         type=int,
@@ -31,7 +30,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="dimension d of the instances, at least 3 (default: each claim's own)",
     )
     parser.add_argument(
-        "--report", metavar="DIR", help="also write DIR/index.html, a page that opens offline"
+        "--report",
+        type=path,
+        metavar="DIR",
+        help="also write DIR/index.html, a page that opens offline",
     )
     parser.add_argument(
         "--details",
@@ -52,11 +54,13 @@ def run(arguments: argparse.Namespace) -> int:
         prepare_folder(arguments.report)
     if arguments.json:
         results = list(pending)
-        _print_json(
-            seed=arguments.seed,
-            size=arguments.size,
-            passed=all(result.passed for result in results),
-            claims=[result.to_dict() for result in results],
+        print_json(
+            {
+                "seed": arguments.seed,
+                "size": arguments.size,
+                "passed": all(result.passed for result in results),
+                "claims": [result.to_dict() for result in results],
+            }
         )
     else:
         results = _print_table(claims, pending)
@@ -74,14 +78,10 @@ def run(arguments: argparse.Namespace) -> int:
     return int(any(result.status == "failed" for result in results))
 
 
-def _print_json(**content: object) -> None:
-    print(json.dumps({"version": JSON_VERSION, **content}, allow_nan=False))
-
-
 def _print_list(claims: Sequence[Claim], as_json: bool) -> None:
     if as_json:
         names = ("id", "title", "kind", "source", "statement")
-        _print_json(claims=[{name: getattr(claim, name) for name in names} for claim in claims])
+        print_json({"claims": [{name: getattr(c, name) for name in names} for c in claims]})
         return
     for claim in claims:
         print(f"{claim.id:<28}{claim.source:<9}{claim.title}")

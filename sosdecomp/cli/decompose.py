@@ -1,26 +1,37 @@
-"""``sosdecomp decompose FILE``: from a tensor file to its components."""
+"""`sosdecomp decompose FILE`: from a tensor file to its components."""
 
 import argparse
-import json
 import logging
 from pathlib import Path
 
-from sosdecomp.cli.figures import check_figure, figure_saved_to
-from sosdecomp.cli.tensor_options import add_tensor_options, check_output, describe, read_tensor
+from sosdecomp.cli.options import add_json, add_overwrite, add_plot, add_seed, path
+from sosdecomp.cli.outputs import (
+    check_figure,
+    check_output,
+    figure_saved_to,
+    keep_existing,
+    print_json,
+)
+from sosdecomp.cli.tensor_options import add_tensor_options, describe, read_tensor
 from sosdecomp.plots.decomposition import decomposition_components, decomposition_weights
 from sosdecomp.programs import SOLVERS
 from sosdecomp.recovery.decompose import METHODS, decompose
 from sosdecomp.recovery.result import Decomposition
-from sosdecomp.recovery.saving import as_record, result_format
+from sosdecomp.recovery.saving import FORMAT, as_record, result_format
 
 _ROWS_SHOWN, _COLUMNS_SHOWN = 20, 8
+_DEFAULT_PLOT = "FILE-components.png"
 
 _log = logging.getLogger(__name__)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--rank", type=int, metavar="K", help="the number of components (default: from the data)"
+        "-k",
+        "--rank",
+        type=int,
+        metavar="K",
+        help="the number of components (default: from the data)",
     )
     add_method_options(parser)
     parser.add_argument(
@@ -36,22 +47,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add_tensor_options(parser)
     output = parser.add_argument_group("output")
-    output.add_argument("--json", action="store_true", help="print one JSON object, not a summary")
+    add_json(output)
     output.add_argument(
         "-o",
         "--output",
         action="append",
         default=[],
+        type=path,
         metavar="RESULT",
         help="write the result as .npz, .mat, .json or .csv; may be given more than once",
     )
-    output.add_argument(
-        "--plot",
-        nargs="?",
-        const="",
-        metavar="FIGURE",
-        help="draw weights and components as .png, .pdf or .svg (default: NAME-components.png)",
-    )
+    add_plot(output, "weights and components", _DEFAULT_PLOT)
+    add_overwrite(output, "an output")
 
 
 def add_method_options(parser: argparse.ArgumentParser) -> None:
@@ -72,18 +79,20 @@ def add_method_options(parser: argparse.ArgumentParser) -> None:
         action="store_false",
         help="keep the components as rounding gives them",
     )
-    parser.add_argument("--seed", type=_seed, default=0, help="for every random draw (default: 0)")
+    add_seed(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
     plot = arguments.plot
-    if plot == "":
+    if plot == _DEFAULT_PLOT:
         plot = f"{Path(arguments.file).stem}-components.png"
-    for path in arguments.output:
-        check_output(path, arguments.file)
-        result_format(path)
+    for output in arguments.output:
+        check_output(output, arguments.file)
+        result_format(output)
+        if not arguments.overwrite:
+            keep_existing(output, FORMAT)
     if plot:
-        check_figure(plot, arguments.file)
+        check_figure(plot, arguments.overwrite, arguments.file)
     _log.info("reading %s", arguments.file)
     file = read_tensor(arguments)
     result = decompose(
@@ -98,25 +107,19 @@ def run(arguments: argparse.Namespace) -> int:
     )
     # Neither a full disk nor a closed pipe may cost the other copy of the result.
     try:
-        for path in arguments.output:
-            result.save(path)
+        for output in arguments.output:
+            result.save(output)
         if plot:
             _draw(result, plot)
     finally:
         if arguments.json:
-            print(json.dumps(as_record(result) | {"input_notes": file.notes}))
+            print_json(as_record(result) | {"input_notes": file.notes})
         else:
             print(*describe(file), result, *_components(result), sep="\n")
     if not arguments.json:
-        for path in filter(None, [*arguments.output, plot]):
-            print(f"Wrote {path}")
+        for output in filter(None, [*arguments.output, plot]):
+            print(f"Wrote {output}")
     return 0
-
-
-def _seed(text: str) -> int:
-    if not text.isdecimal():
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of at least 0")
-    return int(text)
 
 
 def _components(result: Decomposition) -> list[str]:
@@ -133,9 +136,9 @@ def _components(result: Decomposition) -> list[str]:
     return lines
 
 
-def _draw(result: Decomposition, path: str) -> None:
-    _log.info("drawing %s", path)
-    with figure_saved_to(path, 9, 3.8) as figure:
+def _draw(result: Decomposition, plot: str) -> None:
+    _log.info("drawing %s", plot)
+    with figure_saved_to(plot, 9, 3.8) as figure:
         decomposition_weights(result, figure.add_subplot(1, 2, 1))
         decomposition_components(result, figure.add_subplot(1, 2, 2))
         verdict = "certified" if result.certified else "not certified"

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 import numpy as np
 
 import sosdecomp as sd
+from sosdecomp.cli.options import add_seed
 from sosdecomp.tensors.arrays import Array, generator
 
 _RECOVERED = 0.99  # cos²
@@ -20,7 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="more components than dimensions: the degree-12 program, then the default method",
     )
-    parser.add_argument("--seed", type=int, default=0, help="seed of the tensors (default: 0)")
+    add_seed(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -6,34 +6,18 @@ import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import Any
 
 from sosdecomp import homework
+from sosdecomp.cli.options import add_overwrite, add_seed, path
+from sosdecomp.cli.outputs import check_output, check_suffix, keep_existing
 from sosdecomp.errors import InputError
 from sosdecomp.homework.submissions import answer_files
 from sosdecomp.homework.values import printable
 from sosdecomp.storage import replacing
 
 
-class _Action(argparse.ArgumentParser):
-    """Accepts ids after an option as well as before it."""
-
-    _mixing = False
-
-    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
-        if self._mixing:
-            return super().parse_known_args(args, namespace)
-        self._mixing = True
-        try:
-            return self.parse_known_intermixed_args(args, namespace)
-        finally:
-            self._mixing = False
-
-
 def configure(parser: argparse.ArgumentParser) -> None:
-    actions = parser.add_subparsers(
-        title="actions", metavar="ACTION", required=True, parser_class=_Action
-    )
+    actions = parser.add_subparsers(title="actions", metavar="ACTION", required=True)
 
     def add(name: str, act: Callable[..., int], summary: str) -> argparse.ArgumentParser:
         action = actions.add_parser(name, help=summary, description=summary)
@@ -54,7 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("list", _list, "list the exercises").set_defaults(ids=[])
     grade = add("grade", _grade, "grade a folder with one subfolder per student into a CSV file")
     for action in (start, check, grade):
-        action.add_argument("folder", type=Path, metavar="DIR")
+        action.add_argument("folder", type=path, metavar="DIR")
         action.add_argument(
             "ids", nargs="*", default=[], metavar="ID", help="only these exercises (default: all)"
         )
@@ -62,7 +46,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action.add_argument("ids", nargs=1, metavar="ID")
     hint.add_argument("number", nargs="?", type=int, default=1, help="which hint (default: 1)")
     for action in (check, grade):
-        action.add_argument("--seed", type=int, help="repeat these instances (default: fresh ones)")
+        add_seed(action, default=None)
         action.add_argument(
             "--time-limit",
             type=float,
@@ -73,19 +57,21 @@ def configure(parser: argparse.ArgumentParser) -> None:
     grade.add_argument(
         "-o",
         "--output",
-        type=Path,
-        default=Path("grades.csv"),
+        type=path,
+        default="grades.csv",
         metavar="FILE",
         help="the CSV file to write (default: grades.csv)",
     )
-    grade.add_argument("--overwrite", action="store_true", help="replace that file if it exists")
-    grade.add_argument("--jobs", type=int, help="students at a time (default: half the processors)")
+    add_overwrite(grade, "the table")
+    grade.add_argument(
+        "--workers", type=int, help="students at a time (default: half the processors)"
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
     # What an instructor's file prints must not end up in results.json.
     with redirect_stdout(sys.stderr):
-        extra = [e for path in arguments.exercises for e in homework.load_exercises(path)]
+        extra = [e for file in arguments.exercises for e in homework.load_exercises(file)]
     return int(arguments.act(arguments, homework.select(arguments.ids, extra)))
 
 
@@ -102,7 +88,7 @@ def _start(arguments: argparse.Namespace, exercises: list[homework.Exercise]) ->
 
 
 def _check(arguments: argparse.Namespace, exercises: list[homework.Exercise]) -> int:
-    folder = arguments.folder
+    folder = Path(arguments.folder)
     with redirect_stdout(sys.stderr):
         report = homework.check_folder(
             folder, exercises, seed=arguments.seed, time_limit=arguments.time_limit
@@ -145,18 +131,18 @@ def _list(arguments: argparse.Namespace, exercises: list[homework.Exercise]) -> 
 
 
 def _grade(arguments: argparse.Namespace, exercises: list[homework.Exercise]) -> int:
-    output = arguments.output
-    if output.is_dir() or not output.resolve().parent.is_dir():
-        raise InputError(f"Cannot write {output}. Pass --output with a file in an existing folder.")
-    if output.exists() and not arguments.overwrite:
-        raise InputError(f"{output} exists. Pass another --output, or --overwrite to replace it.")
+    output = Path(arguments.output)
+    check_output(output)
+    check_suffix(output, "grades", ".csv")
+    if not arguments.overwrite:
+        keep_existing(output)  # even an earlier table, since marks get adjusted in it
     with redirect_stdout(sys.stderr):
         reports = homework.grade_class(
             arguments.folder,
             exercises,
             seed=arguments.seed,
             time_limit=arguments.time_limit,
-            jobs=arguments.jobs,
+            workers=arguments.workers,
         )
     with replacing(output) as stream:
         # The byte order mark tells Excel that the names are in UTF-8.
@@ -165,8 +151,8 @@ def _grade(arguments: argparse.Namespace, exercises: list[homework.Exercise]) ->
         print(
             f"{printable(student)}: {report.score:g}/{report.max_score:g}", *report.notes, sep="  "
         )
-    for path in sorted(arguments.folder.glob("[!.]*")):
-        if path.is_file() and path.resolve() != output.resolve():
-            print(f"Not graded, as it is not a student's folder: {printable(path.name)}")
+    for entry in sorted(Path(arguments.folder).glob("[!.]*")):
+        if entry.name not in reports and entry.resolve() != output.resolve():
+            print(f"Not graded, as it is not a student's folder: {printable(entry.name)}")
     print(f"Wrote {output} (students: {len(reports)}, seed {next(iter(reports.values())).seed}).")
     return 0

@@ -5,6 +5,7 @@ import os
 from importlib.resources import files
 from pathlib import Path
 
+from sosdecomp.cli import options
 from sosdecomp.errors import InputError
 from sosdecomp.storage import replacing
 
@@ -14,6 +15,7 @@ _KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "folder",
+        type=options.path,
         metavar="DIR",
         help="where to write; it is created if need be, and no file in it is ever overwritten",
     )

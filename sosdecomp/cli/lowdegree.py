@@ -1,15 +1,15 @@
-"""``sosdecomp lowdegree``: Corr², MMSE and the paper's bounds, and the two panels."""
+"""`sosdecomp lowdegree`: Corr², MMSE and the paper's bounds, and the two panels."""
 
 import argparse
-import json
 import math
 from decimal import Context, Decimal
 from fractions import Fraction
 from typing import Any
 
 from sosdecomp import plots, sweeps
-from sosdecomp.cli.figures import check_figure, figure_saved_to
-from sosdecomp.errors import InputError
+from sosdecomp.cli.options import add_json, add_overwrite, add_plot
+from sosdecomp.cli.outputs import check_figure, figure_saved_to, print_json
+from sosdecomp.errors import InputError, checked_integer
 from sosdecomp.lowdegree.bounds import bounds_if_any
 from sosdecomp.lowdegree.correlation import corr2, mmse
 from sosdecomp.lowdegree.models import checked_delta
@@ -48,23 +48,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     output = parser.add_argument_group("output")
     output.add_argument("--exact", action="store_true", help="give fractions, with no rounding")
-    output.add_argument("--json", action="store_true", help="print one JSON object")
-    output.add_argument(
-        "--plot",
-        nargs="?",
-        const="lowdegree.png",
-        metavar="FIGURE",
-        help="draw Corr^2 against the rank, and the phase diagram (default: %(const)s)",
-    )
+    add_json(output)
+    add_plot(output, "Corr^2 against the rank, and the phase diagram,", "lowdegree.png")
+    add_overwrite(output, "the figure")
     output.add_argument("--workers", type=int, default=1, help="processes for --plot (default: 1)")
 
 
 def run(arguments: argparse.Namespace) -> int:
-    n, k, entries = (
-        whole("n", arguments.n),
-        whole("k", arguments.k, least=3),
-        arguments.entries.lower(),
-    )
+    n, k = whole("n", arguments.n), whole("k", arguments.k, least=3)
+    entries = arguments.entries.lower()
     if entries[:1].isdigit():
         entries = [whole("A size in entries", size) for size in _items([entries])]
     limit = degree_limit(k, entries)
@@ -73,7 +65,8 @@ def run(arguments: argparse.Namespace) -> int:
     problem = Problem.parse(n, weights, degree, k, entries)
     r = problem.weights.rank
     if arguments.plot:
-        check_figure(arguments.plot)
+        check_figure(arguments.plot, arguments.overwrite)
+        checked_integer("workers", arguments.workers)
         tail = _plotted_tail(problem, weights)
 
     # The highest degree comes first, since only it can be refused.
@@ -93,7 +86,7 @@ def run(arguments: argparse.Namespace) -> int:
             for check in theorems
         }
         problem_fields = {"n": n, "r": r, "k": k, "entries": entries}
-        print(json.dumps(problem_fields | rows[-1] | {"degrees": rows, "theorems": checks}))
+        print_json(problem_fields | rows[-1] | {"degrees": rows, "theorems": checks})
         return 0
 
     exponent = f" = n^{math.log(r) / math.log(n):.3f}" if n > 1 else ""

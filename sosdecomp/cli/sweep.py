@@ -1,15 +1,14 @@
-"""``sosdecomp sweep``: the recovery rate against (d, k), or against noise."""
+"""`sosdecomp sweep`: the recovery rate against (d, k), or against noise."""
 
 import argparse
 import dataclasses
-import json
 import sys
 from decimal import Decimal
-from pathlib import Path
 from typing import Any
 
 from sosdecomp.cli.decompose import add_method_options
-from sosdecomp.cli.figures import check_figure, figure_saved_to
+from sosdecomp.cli.options import add_json, add_overwrite, add_plot, path
+from sosdecomp.cli.outputs import check_figure, check_suffix, figure_saved_to, print_json
 from sosdecomp.errors import InputError
 from sosdecomp.plots.sweeps import recovery_curves, recovery_map
 from sosdecomp.sweeps.rates import MODELS, RecoveryRate, recovery_rate
@@ -22,7 +21,9 @@ _DEFAULTS: dict[str, dict[str, str | None]] = {
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    kinds = parser.add_subparsers(title="sweeps", dest="kind", required=True)
+    kinds = parser.add_subparsers(
+        title="sweeps", dest="kind", metavar="{rank,noise}", required=True
+    )
     for kind, summary in [
         ("rank", "against dimension and rank, for random unit components"),
         ("noise", "against noise, for orthonormal components"),
@@ -70,21 +71,17 @@ def _configure_kind(parser: argparse.ArgumentParser, kind: str) -> None:
     place.add_argument("--workers", type=int, help="local processes (default: one for each core)")
     place.add_argument("--scheduler", metavar="ADDRESS", help="a Dask scheduler, tcp://HOST:PORT")
     output = parser.add_argument_group("output")
-    output.add_argument("--json", action="store_true", help="print the rates as JSON")
+    add_json(output)
     output.add_argument(
         "-o",
         "--output",
         default="sweep.jsonl",
+        type=path,
         metavar="TRIALS",
         help="the file that gets each trial; those in it are not run again (default: sweep.jsonl)",
     )
-    output.add_argument(
-        "--plot",
-        nargs="?",
-        const=f"sweep-{kind}.png",
-        metavar="FIGURE",
-        help="draw the rates as .png, .pdf or .svg (default: %(const)s)",
-    )
+    add_plot(output, "the rates", f"sweep-{kind}.png")
+    add_overwrite(output, "the figure")
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -93,13 +90,9 @@ def run(arguments: argparse.Namespace) -> int:
         raise InputError(
             "A rank sweep has one noise level. For several, use: sosdecomp sweep noise"
         )
-    if Path(arguments.output).suffix.lower() != ".jsonl":
-        raise InputError(
-            f"{arguments.output} would get the trials as JSON Lines. End its name in .jsonl, "
-            "and use --json for the rates."
-        )
+    check_suffix(arguments.output, "trials (--json prints the rates)", ".jsonl")
     if arguments.plot:
-        check_figure(arguments.plot)
+        check_figure(arguments.plot, arguments.overwrite)
     passed = ("model", "method", "refine", "solver", "threshold", "workers", "scheduler")
     try:
         rates = recovery_rate(
@@ -125,7 +118,7 @@ def run(arguments: argparse.Namespace) -> int:
                 f"{arguments.trials} trials a point"
             )
     if arguments.json:
-        print(json.dumps([dataclasses.asdict(point) for point in rates]))
+        print_json({"rates": [dataclasses.asdict(point) for point in rates]})
         return 0
     print(f"{'d':>5}{'k':>6}{'noise':>8}  all found  components  before refining  certified")
     print(*map(_row, rates), sep="\n")

@@ -1,10 +1,8 @@
 """What the commands that read a tensor file share."""
 
 import argparse
-import tempfile
-from pathlib import Path
 
-from sosdecomp.errors import InputError
+from sosdecomp.cli.outputs import check_output as check_output
 from sosdecomp.tensors.files import TensorFile, read_tensor_file
 
 
@@ -50,19 +48,3 @@ def read_tensor(arguments: argparse.Namespace) -> TensorFile:
 def describe(file: TensorFile) -> list[str]:
     """Return the lines of a summary that say what was read, and how."""
     return [f"Read a {' x '.join(map(str, file.tensor.shape))} tensor.", *file.notes]
-
-
-def check_output(path: str | Path, source: str | Path | None = None) -> None:
-    """Refuse, before the work starts, a path that cannot be written or that is the input."""
-    target = Path(path).resolve()
-    if target.is_dir():
-        raise InputError(f"Cannot write {path}: it is a folder. Name a file in it.")
-    if source and target.exists() and Path(source).exists() and target.samefile(source):
-        raise InputError(f"Cannot write {path}: it is the input file. Choose another name.")
-    try:
-        tempfile.TemporaryFile(dir=target.parent).close()
-    except OSError as error:
-        raise InputError(
-            f"Cannot write {path}: {error.strerror}. Choose a folder that exists and that you "
-            "can write to."
-        ) from error

@@ -37,7 +37,7 @@ def load_exercises(path: FilePath) -> list[Exercise]:
 def select(choice: Choice = None, extra: Iterable[Exercise] = ()) -> list[Exercise]:
     """Return the chosen exercises, or all. An id without its last letter picks every part."""
     known = _distinct([*BUILT_IN, *extra])
-    if isinstance(choice, str | Exercise):
+    if choice is not None and (isinstance(choice, str) or not isinstance(choice, Iterable)):
         choice = [choice]
     chosen = [
         exercise

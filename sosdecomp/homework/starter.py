@@ -25,7 +25,12 @@ def start(folder: FilePath, exercises: Choice = None) -> list[Path]:
         raise InputError(f"{folder} is a file. Pass the name of a folder, new or existing.")
     present = answer_files(folder, depth=0)
     texts = {folder / e.filename: starter(e) for e in chosen if e.id not in present}
-    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"Cannot use {folder} as a folder: {error.strerror}. Name one that you can write to."
+        ) from error
     new = [path for path in texts if not path.exists() and not path.is_symlink()]
     for path in new:
         with replacing(path) as stream:

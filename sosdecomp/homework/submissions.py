@@ -64,14 +64,13 @@ def grade_class(
     *,
     seed: int | None = None,
     time_limit: float | None = None,
-    jobs: int | None = None,
+    workers: int | None = None,
 ) -> dict[str, Report]:
-    """Check each subfolder as one student's, all on the same instances, `jobs` at a time."""
+    """Check each subfolder as one student's, all on the same instances, `workers` at a time."""
     root, chosen, seed = _existing(folder), select(exercises), chosen_seed(seed)
     # Time limits are wall-clock, so by default half of the processors stay free.
-    jobs = (
-        min(8, (os.cpu_count() or 1) // 2) or 1 if jobs is None else checked_integer("jobs", jobs)
-    )
+    half = min(max((os.cpu_count() or 1) // 2, 1), 8)
+    workers = half if workers is None else checked_integer("workers", workers)
     students = sorted(_subfolders(root), key=lambda path: path.name.casefold())
     if not students:
         raise InputError(
@@ -83,7 +82,7 @@ def grade_class(
     def grade(student: Path) -> Report:
         return _check_folder(student, chosen, seed, time_limit, Child(cancelled))
 
-    pool = ThreadPoolExecutor(jobs)
+    pool = ThreadPoolExecutor(workers)
     try:
         return dict(zip((path.name for path in students), pool.map(grade, students), strict=True))
     finally:
@@ -149,6 +148,11 @@ def _check_file(
 
 
 def _existing(folder: FilePath) -> Path:
+    if Path(folder).suffix.lower() == ".py" and Path(folder).is_file():
+        raise InputError(
+            f"{folder} is not a folder. To check that one answer, pass its folder and then its "
+            f"id: {Path(folder).parent} {as_id(Path(folder).name)}"
+        )
     if not Path(folder).is_dir():
         raise InputError(
             f"{folder} is not a folder. Pass the folder that holds the answers; "

@@ -88,6 +88,6 @@ def test_text_in_a_report_stays_text_and_a_failure_shows(tmp_path):
         claim=replace(result.claim, title="<script>", statement="<b> and $x$"),
         checks=(at_most("<i>", 2, 1),),
     )
-    page = claims.write_report([altered], tmp_path).read_text("utf-8")
+    page = claims.write_report(altered, tmp_path).read_text("utf-8")
     assert not any(tag in page for tag in ("<script>", "<b>", "<i>"))
     assert "0 passed, 1 failed" in page

@@ -80,6 +80,38 @@ def test_results_and_figures_are_written(run):
     assert Path("t-components.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.parametrize(
+    ("option", "suffix"),
+    [("-o", suffix) for suffix in ("npz", "mat", "json", "csv")]
+    + [("--plot", suffix) for suffix in ("png", "pdf", "svg", "JPG")],
+)
+def test_an_output_replaces_only_an_earlier_one(run, option, suffix):
+    output = Path(f"out.{suffix}")
+    output.write_text("mine")
+    assert "--overwrite" in run("t.npy", option, output, code=2)
+    assert output.read_text() == "mine"
+    run("t.npy", option, output, "--overwrite", "-k", 2)
+    earlier = output.read_bytes()
+    run("t.npy", option, output)
+    assert output.read_bytes() not in (earlier, b"mine")
+
+
+def test_another_tensor_is_not_replaced_but_an_empty_file_is(run):
+    np.savez("data.npz", T=T)
+    run("t.npy", "-o", "data.npz", code=2)
+    np.testing.assert_array_equal(sd.load_tensor("data.npz"), T)
+    Path("r.json").touch()
+    run("t.npy", "-o", "r.json")
+
+
+def test_a_read_only_result_is_kept(run):
+    run("t.npy", "-o", "r.json")
+    Path("r.json").chmod(0o444)
+    if os.access("r.json", os.W_OK):
+        pytest.skip("this account may write to any file")
+    assert "read-only" in run("t.npy", "-o", "r.json", "--overwrite", code=2)
+
+
 def test_the_figures_show_the_result():
     result = sd.decompose(T)
     bars = sd.plots.decomposition_weights(result).patches
@@ -157,6 +189,7 @@ def test_ctrl_c_inside_scs_leaves_the_old_output(folder):
     np.save("t.npy", sd.planted_orthogonal(13, noise=1.5)[0])
     Path("r.npz").write_text("earlier")
     arguments = ["decompose", "t.npy", "--method", "orthogonal", "--solver", "scs", "-o", "r.npz"]
+    arguments.append("--overwrite")
     with subprocess.Popen(
         [sys.executable, "-c", LOGGING_MAIN, *arguments],
         stdout=subprocess.PIPE,

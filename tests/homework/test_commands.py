@@ -122,10 +122,11 @@ def test_a_class_is_graded_into_one_table(command, submit, tmp_path):
     submit({"count-good": "raise ValueError('\\n=1+1')"}, "class/=SUM(A1)")
     submit({}, "class/absent")
     (tmp_path / "class/late.zip").touch()
+    (submit({}, "class/venv") / "pyvenv.cfg").touch()
     table = tmp_path / "grades.csv"
-    words = ("grade", tmp_path / "class", "count-good", "-o", table, "--seed", 9, "--jobs", 2)
+    words = ("grade", tmp_path / "class", "count-good", "-o", table, "--seed", 9, "--workers", 2)
     code, out, _ = command(*words)
-    assert code == 0 and "late.zip" in out
+    assert code == 0 and "late.zip" in out and "folder: venv" in out
     with table.open(encoding="utf-8-sig", newline="") as stream:
         rows = list(csv.DictReader(stream))
     assert [(row["student"], row["score"], row["count-good"], row["seed"]) for row in rows] == [
@@ -200,7 +201,9 @@ def test_hints_and_solutions_are_separate_requests(command):
         (["check", ".", "no-such-id"], "no exercise"),
         (["start", "file"], "is a file"),
         (["grade", "."], "no subfolders"),
-        (["grade", ".", "-o", "missing/grades.csv"], "existing folder"),
+        (["grade", ".", "-o", "missing/grades.csv"], "folder that exists"),
+        (["grade", ".", "-o", "grades.xlsx"], "End the name in .csv"),
+        (["start", "file/below"], "as a folder"),
         (["list", "--exercises", "missing.py"], "not a file"),
     ],
 )
@@ -209,6 +212,17 @@ def test_bad_commands_exit_2(words, cause, command, tmp_path, monkeypatch):
     (tmp_path / "file").touch()
     code, out, err = command(*words)
     assert (code, out) == (2, "") and cause in err
+
+
+def test_naming_one_file_gets_the_arguments_that_check_it(command, submit, monkeypatch):
+    monkeypatch.chdir(submit({"count-good": True}))
+    code, _, err = command("check", "count_good.py")
+    assert code == 2 and command("check", *err.split()[-2:])[0] == 0
+
+
+def test_a_number_is_no_id():
+    with pytest.raises(InputError, match="no exercise 3"):
+        homework.hint(3)
 
 
 def test_a_script_with_no_main_guard_works_under_spawn(submit, tmp_path):
