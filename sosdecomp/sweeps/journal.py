@@ -1,7 +1,12 @@
 """The file of a sweep: a line with its version, then one line of JSON for each finished cell."""
 
+import hashlib
+import inspect
 import json
+from collections.abc import Callable
+from importlib import metadata
 from pathlib import Path
+from types import CodeType
 from typing import Any, BinaryIO, Self
 
 import numpy as np
@@ -28,6 +33,28 @@ def identity(values: dict[str, Any]) -> str:
     """Return one text for equal values, whatever their order, and with 1.0 the same as 1."""
     whole = {k: int(v) for k, v in values.items() if isinstance(v, float) and v.is_integer()}
     return json.dumps(values | whole, sort_keys=True)
+
+
+def fingerprint(function: Callable[..., Any]) -> str:
+    """Return a text that changes with the function's code, its constants and our own release."""
+    function = inspect.unwrap(function)
+
+    def stable(value: object) -> object:
+        if isinstance(value, CodeType):
+            outer = tuple(map(function.__globals__.get, value.co_names))
+            return value.co_code, value.co_names, stable(value.co_consts), stable(outer)
+        if isinstance(value, tuple):
+            return [stable(item) for item in value]
+        if isinstance(value, frozenset):  # its order differs from one process to the next
+            return sorted(map(repr, value))
+        return value if isinstance(value, int | float | str) else None
+
+    parts: list[object] = [metadata.version("sosdecomp")]
+    if inspect.isfunction(function):
+        parts += [function.__code__, function.__defaults__]
+        parts += (function.__kwdefaults__ or {}).values()
+        parts += (cell.cell_contents for cell in function.__closure__ or ())
+    return hashlib.sha256(repr(stable(tuple(parts))).encode()).hexdigest()[:16]
 
 
 class Journal:

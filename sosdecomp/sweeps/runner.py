@@ -17,7 +17,7 @@ from sosdecomp.errors import InputError, TooLargeError, checked_integer
 from sosdecomp.resources import blas_threads_for
 from sosdecomp.storage import FilePath
 from sosdecomp.sweeps.executors import finishing
-from sosdecomp.sweeps.journal import Journal, as_json, identity
+from sosdecomp.sweeps.journal import Journal, as_json, fingerprint, identity
 from sosdecomp.tensors.arrays import Seed, generator
 
 CELL_LIMIT = 10**6
@@ -70,7 +70,7 @@ def run(
             so two methods can be compared on the same instances.
         rng: With the cell's own values, this alone fixes the generator that a cell gets.
         path: A JSON Lines file that gets each result as it arrives. A cell found there with the
-            same function name, settings and seed is not run again.
+            same function, settings, seed and release of sosdecomp is not run again.
         executor: Where to run the cells. It is left open.
         workers: The number of local processes, by default one a core; 1 runs in this process.
         scheduler: The address of a Dask scheduler, such as ``"tcp://127.0.0.1:8786"``.
@@ -90,10 +90,14 @@ def run(
     seed = int(generator(rng).integers(2**53)) if fresh else checked_integer("rng", rng, least=0)
     job = {
         "function": f"{function.__module__}.{function.__qualname__}",
+        "fingerprint": None if path is None else fingerprint(function),
         "settings": json.loads(as_json(dict(settings or {}))),
         "seed": seed,
     }
-    texts = [as_json(dict(cell)) for cell in axis_values(cells)]
+    listed = axis_values(cells)
+    if not all(isinstance(cell, Mapping) for cell in listed):
+        raise InputError("Each cell must be a dict. Make them with, say, sweeps.grid(d=[4, 6]).")
+    texts = [as_json(dict(cell)) for cell in listed]
     keys = [identity(json.loads(text)) for text in texts]
     # One thread everywhere, since the last digits of a product depend on the number of threads.
     with Journal(path, job) as journal, blas_threads_for(0):

@@ -39,16 +39,23 @@ def test_the_command_resumes_and_extends(capsys):
     assert main([*sweep.split(), "0.3"]) == 0
     assert "sweep.jsonl" in capsys.readouterr().out
     assert main([*sweep.split(), "0:0.3:0.1", "--json", "--plot"]) == 0
-    rates = json.loads(capsys.readouterr().out)
+    rates = json.loads(capsys.readouterr().out)["rates"]
     assert [point["noise"] for point in rates] == [0, 0.1, 0.2, 0.3] and rates[0]["rate"] == 1
     assert len(Path("sweep.jsonl").read_text().splitlines()) == 1 + 4 * 2
     assert Path("sweep-noise.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_trials_of_another_release_are_not_reused(monkeypatch):
+    for release in ("1", "1", "2"):
+        monkeypatch.setattr("importlib.metadata.version", lambda _, release=release: release)
+        sd.sweeps.recovery_rate(3, trials=1, path="s.jsonl", workers=1)
+    assert len(Path("s.jsonl").read_text().splitlines()) == 1 + 2
+
+
 def test_an_orthogonal_sweep_leaves_out_ranks_above_the_dimension(capsys):
     sweep = "sweep rank -d 2,3 -k 2:3 --model orthogonal --trials 1 --workers 1 --json"
     assert main([*sweep.split(), "--plot", "map.svg"]) == 0
-    rates = json.loads(capsys.readouterr().out)
+    rates = json.loads(capsys.readouterr().out)["rates"]
     assert [(point["d"], point["k"]) for point in rates] == [(2, 2), (3, 2), (3, 3)]
 
 

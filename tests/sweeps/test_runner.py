@@ -183,3 +183,29 @@ def test_a_dask_cluster_that_loses_a_worker_matches_a_serial_run(tmp_path, seria
         rows = sweeps.run(fatal_once, CELLS, scheduler=cluster.scheduler_address)
     assert int(mark.read_text()) in workers
     assert rows == serial
+
+
+def test_another_function_of_the_same_name_gets_its_own_results(tmp_path):
+    def scaled(factor):
+        return lambda rng, a: {"x": factor * a}
+
+    functions = [lambda rng, a: {"x": a}, lambda rng, a: {"x": -a}, *map(scaled, (2, 3, 2))]
+    path = tmp_path / "s.jsonl"
+    rows = [sweeps.run(function, [{"a": 1}], path=path, workers=1) for function in functions]
+    assert [row["x"] for (row,) in rows] == [1, -1, 2, 3, 2]
+    assert len(path.read_text().splitlines()) == 1 + 4
+
+
+def test_a_changed_constant_in_a_notebook_is_noticed(tmp_path):
+    notebook = {"__name__": "notebook"}
+    exec("def f(rng, a):\n    return {'x': [SCALE * a for _ in 'x']}", notebook)
+    for scale in (2, 3):
+        notebook["SCALE"] = scale
+        rows = sweeps.run(notebook["f"], [{"a": 1}], path=tmp_path / "s.jsonl", workers=1)
+        assert rows[0]["x"] == [scale]
+
+
+@pytest.mark.parametrize("cells", [{"a": [1, 2]}, [1, 2]])
+def test_cells_that_are_no_dicts_are_refused(cells):
+    with pytest.raises(InputError, match=r"sweeps\.grid"):
+        sweeps.run(lambda rng, a: {}, cells, workers=1)
