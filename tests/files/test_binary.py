@@ -206,7 +206,7 @@ def test_files_that_hold_no_tensor(tmp_path):
         archive.writestr("xl/workbook.xml", "")
     (tmp_path / "empty.npy").touch()
     (tmp_path / "picture.png").write_bytes(b"\x89PNG\r\n\x1a\n\0\0\0\r")
-    causes = {"book.xlsx": "as CSV", "empty.npy": "empty", "picture.png": "neither text nor"}
+    causes = {"book.xlsx": "as CSV", "empty.npy": "empty", "picture.png": "neither UTF-8"}
     for name, cause in {**causes, "missing.npy": "No such file", ".": "Cannot read"}.items():
         with pytest.raises(InputError, match=cause):
             load_tensor(tmp_path / name)

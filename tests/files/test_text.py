@@ -39,7 +39,6 @@ SPELLINGS = {
     "from 0": rows(base=0),
     "savetxt": "# i j k value\n" + rows("{i:.18e} {j:.18e} {k:.18e} {v:.18e}\n"),
     "Excel UTF-8": ("\ufeff" + CLEAN.replace("\n", "\r\n")).encode(),
-    "Excel Unicode text": CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
     "Excel in Germany": (
         "Größen;;;\r\n;;;\r\nI;J;K;Wert\r\n"
         + rows("{i};{j};{k};{v}\r\n").translate(GERMAN)
@@ -55,6 +54,10 @@ SPELLINGS = {
     "titles": "Tensor\nMoments, run 2, 4 x 4 x 4\n2027\n\n" + CLEAN,
     "sizes as a title": "2 x 3 x 4 tensor\n" + rows("{i} {j} {k} {v}\n"),
     "numbers in a title": "Run,12,seed,3\n" + CLEAN,
+    "a title of numbers": "Size,2,3,4\n,,,\n" + CLEAN,
+    "a date as a title": "2027 01 04\n" + CLEAN,
+    "v as an index": "u,v,w,weight\n" + rows(),
+    "v as the value": "v,i,j,k\n" + rows("{v},{i},{j},{k}\n"),
     "commas in a name": "i,j,k,T(i,j,k)\n" + rows(),
     "ragged notes": "i,j,k,value,note\n" + rows().rstrip() + ",the last",
     "title and no header": "Value of a tensor\n" + rows("{i} {j} {k} {v}\n"),
@@ -98,6 +101,9 @@ def test_every_spelling_gives_the_same_tensor(read, name):
         ("1\t1\t1\t2\n1\t1\t2\t1,234", "line 2.*'1,234' may separate decimals or thousands"),
         ("1;1;1;2,5\n1;1;2;1.234", "line 2.*'1.234' may separate decimals or thousands"),
         ("0,1,2,3\n1,1,1,2.5", "line 1.*column numbers or an entry"),
+        pytest.param(rows("{n},{i},{j},{k},{v}\n"), "line 1.*row numbers", id="row numbers"),
+        pytest.param("n,i,j,k,value\n" + rows("{n},{i},{j},{k},{v}\n"), "row numbers", id="n"),
+        pytest.param(CLEAN.encode("utf-16"), "UTF-16.*save it as CSV UTF-8", id="UTF-16"),
         pytest.param("1," * 10**5, "more than 100 columns", id="one long line"),
         ("i,j,k,value\n", "No row of indices"),
         ("sptensor\n3\n2 2 2\n2\n1 1 1 5\n1 1 1 5\n", "5.0 on line 5 and 5.0 on line 6"),
@@ -112,6 +118,14 @@ def test_every_spelling_gives_the_same_tensor(read, name):
 def test_a_fault_is_named_with_its_line(read, content, message):
     with pytest.raises(InputError, match=f"tensor.csv: .*{message}"):
         read(content)
+
+
+def test_a_header_settles_what_a_counting_column_is(read):
+    entries = "".join(f"{n},1,1,1,0.5\n" for n in range(1, 6))
+    assert read("i,j,k,l,value\n" + entries).tensor.shape == (5, 5, 5, 5)
+    assert read("id,i,j,k,value\n" + entries).tensor.shape == (1, 1, 1)
+    diagonal = "".join(f"{n},{n},{n},{n},0.5\n" for n in range(1, 6))
+    assert read(diagonal).tensor.shape == (5, 5, 5, 5)
 
 
 def test_lines_are_counted_through_a_long_file(read):

@@ -47,11 +47,14 @@ def read_entries(text: str) -> Entries:
         line = text.count("\n", 0, found.start()) + 1
         for separator in _SEPARATORS:
             if _starts_data(cells := _cells(found[0], separator), separator):
+                if _heads_a_header(cells, text[found.end() : found.end() + _BLOCK]):
+                    break
                 header = _header(above, cells, separator)
                 _refuse_column_numbers(cells, separator, header, line, text[found.end() :])
                 body, separator = with_plain_numbers(text[found.start() :], separator, line)
                 layout = _layout(separator, cells, header, line)
                 rows, lines = read_rows(body, layout, line)
+                _refuse_row_numbers(rows, layout)
                 skipped = [quoted(layout.header[column]) for column in layout.ignored]
                 notes = (f"Columns left out: {', '.join(skipped)}.",) if skipped else ()
                 return Entries(rows[:-1], rows[-1], lines, "line", notes=notes)
@@ -168,6 +171,13 @@ def _starts_data(cells: list[str], separator: str | None) -> bool:
     return _count_numbers(cells if separator else cells[:3]) >= 3
 
 
+def _heads_a_header(cells: list[str], below: str) -> bool:
+    """A title may hold numbers, as long as they are too few for an entry of the header under it."""
+    names = re.split(r'[\s,;|"]+', below.lstrip(' \t\n,;|"').partition("\n")[0].rstrip(' \t,;|"'))
+    numbers = _count_numbers(cells)
+    return all(map(_is_column_name, names)) and numbers < len(names)
+
+
 def _header(above: list[tuple[int, str]], row: list[str], separator: str | None) -> list[str]:
     """Return the nearest line above that names the columns, or else one that may name them."""
     header: list[str] = []
@@ -219,6 +229,23 @@ def _refuse_column_numbers(
         )
 
 
+def _refuse_row_numbers(rows: Array, layout: Layout) -> None:
+    """A first column that counts the rows, as pandas writes one, would pass for one more index."""
+    first = min(layout.wanted)
+    name = layout.header[first].lower() if first < len(layout.header) else ""
+    if len(rows) < 5 or first == layout.wanted[-1] or (name != "n" and _is_column_name(name)):
+        return
+    place = layout.wanted.index(first)
+    counts = rows[place]
+    if len(counts) < 4 or counts[0] > 1 or (np.diff(counts) != 1).any():
+        return
+    if counts[-1] > np.delete(rows[:-1], place, axis=0).max():
+        raise InputError(
+            f"From {layout.source} on, the first column may be row numbers or an index. Say which "
+            "in a header, such as id,i,j,k,value or i,j,k,l,value."
+        )
+
+
 def _layout(separator: str | None, row: list[str], header: list[str], line: int) -> Layout:
     """Without names, the filled columns are the indices in order and then the value."""
     if any(row[_WIDEST:]) or any(header[_WIDEST:]):
@@ -232,6 +259,8 @@ def _layout(separator: str | None, row: list[str], header: list[str], line: int)
         names = dict.fromkeys(_filled(row), "")
     columns = [column for column in names if column not in ignored]
     values = [column for column in columns if _VALUE_NAMES.fullmatch(names[column])]
+    if {"u", "w"} <= set(names.values()):  # then v is the index between them
+        values = [column for column in values if names[column] != "v"]
     value = values[0] if len(values) == 1 else columns[-1]
     indices = [column for column in columns if column != value]
     named = [column for column in indices if _INDEX_NAMES.fullmatch(names[column])]

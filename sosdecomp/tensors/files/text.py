@@ -1,7 +1,6 @@
 """From the bytes of a text file to lines whose numbers Python can read."""
 
 import io
-import json
 import os
 import re
 
@@ -15,15 +14,15 @@ _LIKE_THOUSANDS = r"(?<![\d.,])[1-9]\d{{0,2}}{mark}\d{{3}}(?![\d.,eE])"
 
 
 def read_text(stream: io.BufferedReader) -> str:
-    """Decode UTF-8, or what a byte-order mark names. Other encodings spoil only titles."""
+    """Decode UTF-8. An 8-bit encoding spoils only titles."""
     require_memory(
         6 * os.fstat(stream.fileno()).st_size, "Reading the text", "Save the tensor as .npy."
     )
-    with io.TextIOWrapper(stream, json.detect_encoding(stream.peek(4)), "replace") as decoded:
+    with io.TextIOWrapper(stream, "utf-8-sig", "replace") as decoded:
         if "\0" in (start := decoded.read(4096)):
             raise InputError(
-                "It is neither text nor a NumPy or MATLAB file. Save the tensor as .npy, .npz, "
-                ".mat (save -v7), or as CSV rows of indices and a value."
+                "It is neither UTF-8 text nor a NumPy or MATLAB file. If it is UTF-16 (Excel's "
+                "Unicode Text), save it as CSV UTF-8; otherwise as .npy, .npz or .mat (save -v7)."
             )
         return start + decoded.read()
 
