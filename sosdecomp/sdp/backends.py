@@ -144,7 +144,7 @@ def _solve_interruptibly(solver: Any) -> Any:
     """Clarabel runs no Python while it works, so note Ctrl-C in its callback, between steps."""
     if threading.current_thread() is not threading.main_thread():
         return solver.solve()
-    presses = []
+    presses: list[int] = []
     solver.set_termination_callback(lambda info: bool(presses))
     previous = signal.signal(signal.SIGINT, lambda number, frame: presses.append(number))
     try:

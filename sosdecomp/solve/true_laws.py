@@ -20,7 +20,7 @@ from sosdecomp.search.orthonormal import best_orthonormal_set
 from sosdecomp.solve.record import Record
 from sosdecomp.tensors.arrays import Array, unit_columns
 
-_LARGEST_EXPANDED_TENSOR = 4e6  # entries of a form or a multiplier that is not dense already
+_LARGEST_EXPANDED_TENSOR = 3e7  # entries of a form or a multiplier that is not dense already
 _CLOSED_FORM = "a closed-form proof (rung 1)"
 
 
