@@ -35,11 +35,6 @@ class NoiseModel:
         """The number of terms that has as many unknowns as the tensor has distinct entries."""
         return self.entries / self.dimension
 
-    @property
-    def most_testable(self) -> int:
-        """The most terms whose residual still says something of the noise."""
-        return max((self.entries - _LEAST_FREEDOM) // self.dimension, 0)
-
     def freedom(self, terms: int) -> int:
         return self.entries - self.dimension * terms
 
@@ -77,7 +72,7 @@ class NoiseModel:
 
     def scores(self, errors: Array) -> Array:
         """Score fits of 0, 1, 2, … terms, lowest best: a term must do better than chance."""
-        testable = min(len(errors) - 1, self.most_testable)
+        testable = min(len(errors) - 1, max(self.entries - _LEAST_FREEDOM, 0) // self.dimension)
         ratios = self.chance_ratio(self.entries - self.dimension * np.arange(1, testable + 1))
         prices = np.full(len(errors), np.inf)
         prices[: testable + 1] = np.append(0, -np.log(ratios).cumsum())

@@ -18,10 +18,11 @@ logger = logging.getLogger(__name__)
 _HOPS = [(0.01, 1.0), (0.003, 1.0), (0.001, 1.0)]
 _CROWDED_HOPS = [*_HOPS[:2], *[(0.015, 2.0), (0.015, 2.0), (0.008, 2.0)] * 4, *_HOPS * 2]
 _CROWDED = 0.6  # of the capacity; local minima abound from here on
+_REACH = 0.92  # of the capacity; beyond it, only a long search at a given rank succeeds
 _TINY, _SMALL = 8, 30  # capacities at which every size is tried, and an exact fit is cheap
 # Costs are multiplications in one gradient.
 _CHEAP = 1e7
-_AFFORDABLE = 2e9  # beyond it, the size stops growing when nothing shows above the noise
+_AFFORDABLE = 3e8  # the most to spend on a size that no peak calls for
 
 
 class TermSearch:
@@ -55,49 +56,61 @@ class TermSearch:
         return self._lean if rank is None or self._is_solved() or self._is_conclusive(rank) else fit
 
     def _grown(self) -> Fit:
-        """Try rising sizes until the tensor is explained, or no size is left to try."""
+        """Try rising sizes until the tensor is explained, or no size is worth trying."""
         noise, rank, fit = self._noise, self._job.rank, self._lean
         small, size = noise.capacity <= _SMALL, max(len(fit) - 1, 0)
-        largest = rank or (2 * math.ceil(noise.capacity) if small else noise.most_testable)
-        probe = math.ceil(0.75 * noise.capacity)
+        largest = rank or (2 * math.ceil(noise.capacity) if small else int(_REACH * noise.capacity))
         while size < largest and not self._is_solved():
-            size = min(self._next_size(fit, size), largest)
-            patience = self._patience(size) // (1 if size == rank else 4 if small else 20)
-            before, fit = len(self._lean), self._best_of_size(fit, size, patience)
-            if self._is_solved() or self._job.deadline.expired:
-                break
-            if noise.capacity <= _TINY and size + 1 < noise.capacity:
-                continue
-            if self._is_conclusive(rank):
-                # Many even terms look like noise until enough atoms are fitted to them.
-                if size < probe < noise.capacity and self._cost(probe) <= _CHEAP:
-                    self._filled(self._lean, probe)
-                if self._is_solved() or self._is_conclusive(rank):
-                    break
-            stalled = len(self._lean) == before and size >= max(probe, 1.3 * before)
-            if (
-                rank is None
-                and (stalled or size + 1 >= noise.capacity)
-                and noise.score(self._lean) < 0
+            size, before = min(self._next_size(fit, size), largest), len(self._lean)
+            patience = self._patience(size)
+            if size != rank:
+                patience = patience // (4 if small else 20) if self._cost(size) <= 6 * _CHEAP else 0
+            fit = self._best_of_size(fit, size, patience)
+            if self._is_solved() or self._is_large_enough(
+                fit, size, len(self._lean) <= 1.1 * before + 1
             ):
                 break
-            if self._cost(size) > _AFFORDABLE and not self._job.leaves_peak(fit):
-                break
         return fit
+
+    def _is_large_enough(self, fit: Fit, size: int, stalled: bool) -> bool:
+        noise, rank = self._noise, self._job.rank
+        if self._job.deadline.expired:
+            return True
+        if noise.capacity <= _TINY and size + 1 < noise.capacity:
+            return False
+        probe = math.ceil(0.75 * noise.capacity)
+        if self._is_conclusive(rank):
+            # Many even terms look like noise until enough atoms are fitted to them.
+            if size < probe < noise.capacity and self._cost(probe) <= _CHEAP:
+                self._filled(self._lean, probe)
+            return self._is_conclusive(rank)
+        if rank is not None:
+            return False
+        if size + 1 >= noise.capacity:  # from here on an exact fit shows nothing: a last resort
+            return noise.score(self._lean) < 0
+        if not stalled or noise.capacity <= _SMALL or size < 1.3 * len(self._lean):
+            return False
+        if self._cost(size) > _AFFORDABLE / 4:
+            return not self._job.leaves_peak(fit)
+        costly = self._cost(size) > _CHEAP and size >= 0.82 * noise.capacity
+        return costly or (size >= probe and noise.stands_clear(self._lean))
 
     def _next_size(self, fit: Fit, size: int) -> int:
         capacity = self._noise.capacity
         if capacity <= _TINY:
             return size + 1
         wanted = len(fit) + math.ceil(2 * fit.error / self._job.peak_left_by(fit) ** 2)
+        if self._cost(wanted) > _AFFORDABLE and not self._job.leaves_peak(fit):
+            wanted = math.ceil(wanted * _AFFORDABLE / self._cost(wanted))
         roomy = min(max(wanted, 2 * size), math.ceil(_CROWDED * capacity))
-        stride = max(0.25 * (capacity - size), 0.025 * capacity)
-        return max(roomy, size + math.ceil(stride)) if size else roomy
+        if roomy > size:
+            return roomy
+        return size + math.ceil(max(0.25 * (capacity - size), 0.025 * capacity))
 
     def _patience(self, size: int) -> int:
         """Return how many hops in a row may fail to halve the error."""
         if self._is_crowded(size):
-            return 12 if self._noise.capacity <= _TINY else 60
+            return 20 if self._noise.capacity <= _TINY else 60
         return 12 if self._cost(size) <= _CHEAP else 2
 
     def _best_of_size(self, fit: Fit, size: int, patience: int) -> Fit:
