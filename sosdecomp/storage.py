@@ -29,3 +29,14 @@ def replacing(path: FilePath) -> Iterator[BinaryIO]:
             f"Cannot write {path}: {error.strerror}. Choose a file in a folder that exists and "
             "that you can write to."
         ) from error
+
+
+def make_folder(path: FilePath) -> Path:
+    """Return the folder, made with its parents if it is missing."""
+    try:
+        Path(path).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"Cannot use {path} as a folder: {error.strerror}. Name one that you can write to."
+        ) from error
+    return Path(path)

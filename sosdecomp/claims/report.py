@@ -16,7 +16,7 @@ from markupsafe import Markup, escape
 
 from sosdecomp.claims.framework import Drawing, Result
 from sosdecomp.errors import InputError
-from sosdecomp.storage import FilePath, replacing
+from sosdecomp.storage import FilePath, make_folder, replacing
 
 PAGE_NAME = "index.html"
 _SIGNATURE = b'<meta name="generator" content="sosdecomp claims">'
@@ -55,16 +55,8 @@ def write_report(results: Result | Iterable[Result], folder: FilePath) -> Path:
 
 def prepare_folder(folder: FilePath) -> Path:
     """Make the folder and return the page's path, unless a page of someone else's is there."""
-    path = Path(folder) / PAGE_NAME
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        foreign = path.exists() and _SIGNATURE not in path.read_bytes()
-    except OSError as error:
-        raise InputError(
-            f"Cannot write a report in {folder}: {error.strerror}. "
-            "Name a folder that you can write to."
-        ) from error
-    if foreign:
+    path = make_folder(folder) / PAGE_NAME
+    if path.exists() and not (path.is_file() and _SIGNATURE in path.read_bytes()):
         raise InputError(
             f"{path} exists and is not a claims report. Move it, or name another folder."
         )

@@ -6,8 +6,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from sosdecomp.cli import options
-from sosdecomp.errors import InputError
-from sosdecomp.storage import replacing
+from sosdecomp.storage import make_folder, replacing
 
 _KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
 
@@ -22,14 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    folder = Path(arguments.folder)
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(
-            f"Cannot use {folder} as a folder: {error.strerror}. "
-            "Name a new folder, or one that you can write to."
-        ) from error
+    folder = make_folder(arguments.folder)
     for lecture in sorted(files("sosdecomp.lectures").iterdir(), key=lambda file: file.name):
         if lecture.name[0].isdigit() and lecture.name.endswith(".py"):
             path = (folder / lecture.name).with_suffix(".ipynb")

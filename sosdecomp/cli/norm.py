@@ -1,18 +1,19 @@
 """`sosdecomp norm`: bound the spectral, nuclear or SoS norm of a tensor in a file."""
 
 import argparse
-import json
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from sosdecomp import norms
-from sosdecomp.cli.tensor_options import add_tensor_options, check_output, describe, read_tensor
+from sosdecomp.cli import options
+from sosdecomp.cli.outputs import check_output, keep_existing, print_json
+from sosdecomp.cli.tensor_options import add_tensor_options, describe, read_tensor
 from sosdecomp.errors import InputError
+from sosdecomp.evidence.stored import FORMAT
 from sosdecomp.tensors.arrays import Array
 
-JSON_VERSION = 1
 _MOST_TERMS_SHOWN = 12
 
 
@@ -42,16 +43,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--symmetrize", action="store_true", help="measure the tensor's symmetric part"
     )
-    parser.add_argument("--seed", type=int, default=0, help="seed of the searches (default: 0)")
-    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    options.add_seed(parser)
+    options.add_json(parser)
+    options.add_overwrite(parser, "a solution")
     parser.add_argument(
         "-o",
         "--output",
+        type=options.path,
         metavar="FILE.npz",
         help="save the solution that sets the SoS bound, for `sosdecomp verify`",
     )
     parser.add_argument(
         "--output-opposite",
+        type=options.path,
         metavar="FILE.npz",
         help="at even order, save the solution that bounds the other sign",
     )
@@ -61,6 +65,8 @@ def run(arguments: argparse.Namespace) -> int:
     paths = (arguments.output, arguments.output_opposite)
     for path in filter(None, paths):
         check_output(path, arguments.file)
+        if not arguments.overwrite:
+            keep_existing(path, FORMAT)
     if all(paths) and Path(paths[0]).resolve() == Path(paths[1]).resolve():
         raise InputError(f"Both solutions would be written to {paths[0]}. Name two files.")
     file = read_tensor(arguments)
@@ -75,20 +81,20 @@ def run(arguments: argparse.Namespace) -> int:
             of = " of the dual tensor" if arguments.kind == "nuclear" else ""
             written.append(f"Wrote {path}, which bounds the {side}{of}.")
     if arguments.json:
-        print(json.dumps(_as_json(interval, is_verified, [*file.notes]), allow_nan=False))
+        print_json(_as_json(interval, is_verified, [*file.notes]))
     else:
         print(*describe(file), *_summary(interval, is_verified), *written, sep="\n")
     return int(not is_verified)
 
 
 def _measure(T: Array, arguments: argparse.Namespace) -> norms.NormInterval:
-    options = {"tol": arguments.tol, "rng": arguments.seed}
+    limits = {"tol": arguments.tol, "rng": arguments.seed}
     if arguments.time_limit is not None:
-        options["time_limit"] = arguments.time_limit
+        limits["time_limit"] = arguments.time_limit
     if arguments.kind == "sos":
-        return norms.sos_interval(T, arguments.degree, **options)
+        return norms.sos_interval(T, arguments.degree, **limits)
     norm = norms.spectral_norm if arguments.kind == "spectral" else norms.nuclear_norm
-    return norm(T, max_degree=arguments.degree, symmetrize=arguments.symmetrize, **options)
+    return norm(T, max_degree=arguments.degree, symmetrize=arguments.symmetrize, **limits)
 
 
 def _summary(interval: norms.NormInterval, is_verified: bool) -> list[str]:
@@ -115,7 +121,6 @@ def _as_json(interval: norms.NormInterval, is_verified: bool, notes: list[str]) 
     names = ("lower", "upper", "gap", "closed", "tol", "route")
     witnesses = ("vector", "value", "weights", "components", "degree")
     return {
-        "version": JSON_VERSION,
         "norm": interval.kind.lower(),
         **{name: getattr(interval, name) for name in names},
         "verified": is_verified,

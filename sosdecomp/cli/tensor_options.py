@@ -2,7 +2,6 @@
 
 import argparse
 
-from sosdecomp.cli.outputs import check_output as check_output
 from sosdecomp.tensors.files import TensorFile, read_tensor_file
 
 

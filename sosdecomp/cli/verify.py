@@ -1,20 +1,19 @@
 """`sosdecomp verify`: check a saved solution against the program that is saved with it."""
 
 import argparse
-import json
 import math
 
+from sosdecomp.cli.options import add_json
+from sosdecomp.cli.outputs import print_json
 from sosdecomp.evidence.solution import Solution, assess
 from sosdecomp.programs import stated_solution
-
-JSON_VERSION = 1
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "file", metavar="FILE", help="a file written by Solution.save or `sosdecomp norm -o`"
     )
-    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    add_json(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -25,7 +24,7 @@ def run(arguments: argparse.Namespace) -> int:
     is_verified = stated.follows_from(checked)
     if arguments.json:
         sides = {"stated": _numbers(stated), "checked": _numbers(checked)}
-        print(json.dumps({"version": JSON_VERSION, "verified": is_verified, **sides}))
+        print_json({"verified": is_verified, **sides})
         return int(not is_verified)
     print(stated.program, checked, sep="\n\n", end="\n\n")
     if is_verified:

@@ -12,7 +12,7 @@ from sosdecomp.homework.exercises import BUILT_IN
 from sosdecomp.homework.instances import example_instance
 from sosdecomp.homework.submissions import answer_files
 from sosdecomp.homework.values import labelled, show_answer, show_argument
-from sosdecomp.storage import FilePath, replacing
+from sosdecomp.storage import FilePath, make_folder, replacing
 
 
 def start(folder: FilePath, exercises: Choice = None) -> list[Path]:
@@ -25,12 +25,7 @@ def start(folder: FilePath, exercises: Choice = None) -> list[Path]:
         raise InputError(f"{folder} is a file. Pass the name of a folder, new or existing.")
     present = answer_files(folder, depth=0)
     texts = {folder / e.filename: starter(e) for e in chosen if e.id not in present}
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(
-            f"Cannot use {folder} as a folder: {error.strerror}. Name one that you can write to."
-        ) from error
+    make_folder(folder)
     new = [path for path in texts if not path.exists() and not path.is_symlink()]
     for path in new:
         with replacing(path) as stream:

@@ -14,7 +14,7 @@ import numpy as np
 from sosdecomp.resources import Deadline
 from sosdecomp.search.minimize import minimize
 from sosdecomp.search.peaks import climb, distinct, heights_and_gradients, polish
-from sosdecomp.tensors.arrays import Array, unit_columns
+from sosdecomp.tensors.arrays import Array, random_units, unit_columns
 from sosdecomp.tensors.symmetric import column_powers, symmetric_part
 
 logger = logging.getLogger(__name__)
@@ -97,10 +97,16 @@ class LawSearch:
         """Under a cap with room, by the method of multipliers."""
         A, factor = start, np.zeros((self.dimension**self.cap.power, 0))
         error, penalty, is_explored = 1.0, 0.3, False
-        for _ in range(_MOST_ROUNDS):
+        for done in range(_MOST_ROUNDS // 2):
             step = _MultiplierStep(self, factor, penalty)
             tolerance = max(self.accuracy, error / 100) / 10
-            A = minimize(step.loss, A / np.linalg.norm(A), steps=150, tolerance=tolerance)
+            A = minimize(
+                step.loss,
+                A / np.linalg.norm(A),
+                steps=max(150, 40 * done),
+                tolerance=tolerance,
+                stop=lambda _: self.deadline.expired,
+            )
             points, weights, _ = _law(A, factor)
             factor = step.next_factor(self.cap.features(points), weights)
             previous, error = error, _distance(factor, step.factor) * self.cap.bound / penalty
@@ -122,7 +128,7 @@ class LawSearch:
                         return
                 is_explored = not peaks.size
                 A, error = np.hstack([A, 0.03 * peaks]), error if is_explored else max(error, 1e-3)
-        yield law
+        yield self._diluted(law)
 
     def levelled(self, law: Law) -> tuple[Array, Array, float]:
         """Return the exact peaks, a factor that makes them equally high, and that height.
@@ -143,6 +149,20 @@ class LawSearch:
             factor = factor + (features * shares) @ seen.T
         points, heights = polish(self._lagrangian(factor), points, steps=1)
         return points, factor, float(heights.max())
+
+    def _diluted(self, law: Law) -> Law:
+        """Return an unfinished law with just enough random atoms mixed in to meet the cap."""
+        count = 4 * max(len(law.weights), self.dimension)
+        spare = _law(random_units(self.rng, self.dimension, count), law.factor)
+        ours, theirs = (
+            np.linalg.norm(self.cap.features(points) * np.sqrt(weights), 2) ** 2
+            for points, weights, _ in (law, spare)
+        )
+        if not theirs < self.cap.bound < ours:
+            return law
+        share = (ours - self.cap.bound) / (ours - theirs)
+        weights = np.append((1 - share) * law.weights, share * spare.weights)
+        return Law(np.hstack([law.points, spare.points]), weights, law.factor)
 
     def _total(self, A: Array) -> tuple[float, Array]:
         """Return Σ ‖aⱼ‖² f(aⱼ/‖aⱼ‖) and its gradient."""

@@ -54,6 +54,11 @@ def unit_columns(vectors: Array) -> Array:
     return vectors / np.maximum(lengths, np.finfo(float).tiny)
 
 
+def random_units(rng: np.random.Generator, d: int, k: int) -> Array:
+    """Return k independent uniform unit columns."""
+    return unit_columns(rng.standard_normal((d, k)))
+
+
 def frozen(array: NDArray[Any]) -> NDArray[Any]:
     """Make an array that we own read-only."""
     array.flags.writeable = False

@@ -6,7 +6,14 @@ from numpy.typing import ArrayLike
 
 from sosdecomp.errors import InputError, checked_integer, checked_number
 from sosdecomp.resources import require_memory
-from sosdecomp.tensors.arrays import Array, Seed, column_vectors, generator, unit_columns
+from sosdecomp.tensors.arrays import (
+    Array,
+    Seed,
+    column_vectors,
+    generator,
+    random_units,
+    unit_columns,
+)
 from sosdecomp.tensors.symmetric import flattening_norm, from_components, symmetric_part
 
 
@@ -48,7 +55,7 @@ def planted_overcomplete(
     d, k = checked_integer("d", d), checked_integer("k", k)
     _require_room(d, k, order)
     rng = generator(rng)
-    return _plant(unit_columns(rng.standard_normal((d, k))), weights, order, noise, rng)
+    return _plant(random_units(rng, d, k), weights, order, noise, rng)
 
 
 def random_orthonormal(d: int, k: int, rng: np.random.Generator) -> Array:

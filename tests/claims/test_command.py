@@ -75,7 +75,7 @@ def test_a_report_replaces_only_an_earlier_report(run, tmp_path):
     page = folder / "index.html"
     assert "seed 2" in page.read_text("utf-8")
     page.write_text("mine")
-    for target, message in ((folder, "not a claims report"), (page, "Name a folder")):
+    for target, message in ((folder, "not a claims report"), (page, "as a folder")):
         code, out, err = run("--report", target)
         assert (code, out, page.read_text()) == (2, "", "mine")
         assert message in err

@@ -78,3 +78,12 @@ def test_mistakes_exit_with_2_and_write_nothing(arguments, message, capsys, tmp_
     assert main(["norm", *arguments]) == 2
     assert message in capsys.readouterr().err
     assert len(list(tmp_path.iterdir())) == 2
+
+
+def test_a_saved_bound_replaces_only_an_earlier_solution(tmp_path):
+    tensor, output = tmp_path / "T.npy", tmp_path / "bound.npz"
+    np.save(tensor, sd.planted_orthogonal(3)[0])
+    np.savez(output, data=np.ones(3))
+    command = ["norm", str(tensor), "-o", str(output)]
+    assert main(command) == 2 and "data" in np.load(output)
+    assert main([*command, "--overwrite"]) == main(command) == 0

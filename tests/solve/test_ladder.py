@@ -113,3 +113,9 @@ def test_a_multiple_of_the_sphere_does_not_loosen_the_tolerance(solver):
     solution = sd.SphereProgram(x, 4).maximize(padded).solve(solver)
     assert solution.status == "optimal" and solution.scale < 1
     assert solution.value == pytest.approx(27**-0.5, abs=1e-6)
+
+
+def test_a_search_that_is_cut_short_still_meets_the_cap():
+    program = sd.lifted_program(sd.planted_overcomplete(10, 15)[0], 15)
+    solution = program.solve(time_limit=0)
+    assert solution.status == "feasible" and solution.verify()

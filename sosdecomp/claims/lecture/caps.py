@@ -20,7 +20,6 @@ from sosdecomp.claims.lecture.instances import (
     orthogonal_sdps,
     planted,
     point_mass,
-    random_columns,
     solved,
     tensor_memory,
 )
@@ -30,7 +29,7 @@ from sosdecomp.moments.vectors import PolynomialVector, contract, lift, tensor_p
 from sosdecomp.norms import sos_norm
 from sosdecomp.programs import SphereProgram, orthogonal_program
 from sosdecomp.search.peaks import climb
-from sosdecomp.tensors.arrays import Array
+from sosdecomp.tensors.arrays import Array, random_units
 from sosdecomp.tensors.planted import random_orthonormal, symmetric_noise
 from sosdecomp.tensors.symmetric import flattening_norm, from_components, symmetrize
 
@@ -52,7 +51,7 @@ def pseudo_cauchy_schwarz(trial: Trial) -> Evidence:
 
     def cubics(case: Instance) -> Iterator[Comparison]:
         for distance in (0.01, 0.3, 3):  # near pairs come close to equality
-            P, step = (random_columns(trial.rng, case.d + 1, 4) for _ in range(2))
+            P, step = (random_units(trial.rng, case.d + 1, 4) for _ in range(2))
             yield compare(case, P, P + distance * step, 3, "(E~ pq)^2 for random cubics")
 
     checks = [tightest(c for case in group for c in cubics(case)) for group in every_kind(trial)]
@@ -77,7 +76,7 @@ def sos_norm_sandwich(trial: Trial) -> Evidence:
     checks = []
     for name, E in [*tensors, ("x1 x2 x3", symmetrize(product))]:
         norm, d = sos_norm(E), len(E)
-        peak = climb([E], random_columns(trial.rng, d, 40))[1].max()
+        peak = climb([E], random_units(trial.rng, d, 40))[1].max()
         checks += [
             at_most(
                 "SoS norm, below the flattening", norm, flattening_norm(E), SOLVER, on=name, d=d

@@ -29,14 +29,13 @@ from sosdecomp.claims.lecture.instances import (
     every_kind,
     law,
     orthogonal_sdps,
-    random_columns,
     solved,
     tensor_memory,
 )
 from sosdecomp.norms import sos_norm
 from sosdecomp.programs import orthogonal_program
 from sosdecomp.recovery.rounding import jennrich
-from sosdecomp.tensors.arrays import Array, unit_columns
+from sosdecomp.tensors.arrays import Array, random_units, unit_columns
 from sosdecomp.tensors.planted import planted_orthogonal
 from sosdecomp.tensors.symmetric import evaluate, flattening_norm, from_components
 
@@ -160,7 +159,7 @@ def accept_test(trial: Trial) -> Evidence:
 
     def near(U: Array) -> Array:
         centres = U[:, trial.rng.integers(U.shape[1], size=300)]
-        moves = random_columns(trial.rng, len(U), 300) * np.geomspace(0.01, 10, 300)
+        moves = random_units(trial.rng, len(U), 300) * np.geomspace(0.01, 10, 300)
         return unit_columns(centres + moves)
 
     checks = []

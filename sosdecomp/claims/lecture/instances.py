@@ -16,7 +16,7 @@ from sosdecomp.evidence.solution import Solution
 from sosdecomp.moments.pseudo_expectation import PseudoExpectation
 from sosdecomp.moments.vectors import lift, variables
 from sosdecomp.programs import SphereProgram, lifted_program, orthogonal_program
-from sosdecomp.tensors.arrays import Array, unit_columns
+from sosdecomp.tensors.arrays import Array, random_units, unit_columns
 from sosdecomp.tensors.planted import planted_orthogonal, random_orthonormal, regular_simplex
 from sosdecomp.tensors.symmetric import from_components
 
@@ -112,13 +112,9 @@ def spike() -> Instance:
     return point_mass((U[0] + np.sqrt(3) * U[1]) / 2, U)
 
 
-def random_columns(rng: np.random.Generator, d: int, k: int) -> Array:
-    return unit_columns(rng.standard_normal((d, k)))
-
-
 def folded_columns(rng: np.random.Generator, d: int, k: int) -> Array:
     """Return unit columns that are far from uniform: all their entries are positive."""
-    return np.abs(random_columns(rng, d, k))
+    return np.abs(random_units(rng, d, k))
 
 
 def slack(U: Array) -> float:
@@ -177,7 +173,7 @@ def _orthogonal_sdp(rng: np.random.Generator, d: int) -> Solved:
 
 
 def _lifted_sdp(rng: np.random.Generator, d: int, simplex: bool) -> Solved:
-    U = regular_simplex(d) if simplex else random_columns(rng, d, d + 1)
+    U = regular_simplex(d) if simplex else random_units(rng, d, d + 1)
     T, cap = from_components(U), slack(U) / (d + 1)
     name = "simplex SDP" if simplex else "lifted SDP"
     return solved(name, lifted_program(T, d + 1, cap=cap), T, U, cap)
@@ -189,7 +185,7 @@ def _atomic_laws(rng: np.random.Generator, d: int) -> list[Instance]:
     for spread in np.geomspace(1e-3, 3, 24):
         U = random_orthonormal(d, d, rng)
         count = d if spread < 0.1 else int(rng.integers(1, 3 * d + 1))
-        points = U[:, np.arange(count) % d] + spread * random_columns(rng, d, count)
+        points = U[:, np.arange(count) % d] + spread * random_units(rng, d, count)
         weights = np.exp(spread * rng.standard_normal(count) * min(spread, 1))
         E = law(unit_columns(points), weights / weights.sum())
         instances.append(Instance("atoms", E, U, E.opnorm(variables(d))))

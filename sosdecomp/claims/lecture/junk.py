@@ -30,10 +30,9 @@ from sosdecomp.claims.lecture.formulas import (
 from sosdecomp.claims.lecture.instances import (
     folded_columns,
     lifted_sdps,
-    random_columns,
     tensor_memory,
 )
-from sosdecomp.tensors.arrays import Array
+from sosdecomp.tensors.arrays import Array, random_units
 from sosdecomp.tensors.symmetric import column_powers, symmetric_part
 
 LISTED = (20, 40, 80)  # the dimensions at which the measured band is claimed
@@ -60,7 +59,7 @@ class JunkSizes(NamedTuple):
 
 
 def _random_junk(rng: np.random.Generator, d: int, k: int) -> JunkSizes:
-    return JunkSizes.of(random_columns(rng, d, k) for _ in range(15))
+    return JunkSizes.of(random_units(rng, d, k) for _ in range(15))
 
 
 @claim("junk-identity", "Where the junk comes from", "identity")
@@ -78,7 +77,7 @@ def junk_identity(trial: Trial) -> Evidence:
         label, (d, k) = f"||sum t_i^{p} u_i||^2 against its expansion", U.shape
         return tightest(equal(label, *pair, d=d, k=k) for pair in zip(left, right, strict=True))
 
-    U, X = random_columns(trial.rng, 6, 15), 0.5 * trial.rng.standard_normal((6, 20))
+    U, X = random_units(trial.rng, 6, 15), 0.5 * trial.rng.standard_normal((6, 20))
     checks = [identity(U, X, 2), identity(U, X, 3)]
     for p, name, norm in ((2, "J", junk_norm), (3, "J_3", cubic_junk_norm)):
         dense = np.linalg.norm(_dense_junk(U, p), 2)

@@ -33,32 +33,31 @@ from sosdecomp.claims.lecture.instances import (
     motzkin,
     planted,
     point_mass,
-    random_columns,
     slack,
     tensor_memory,
 )
 from sosdecomp.claims.lecture.rounding import Q, conditioned_success
 from sosdecomp.moments.vectors import lift
 from sosdecomp.recovery.rounding import jennrich, unlift
-from sosdecomp.tensors.arrays import Array, unit_columns
+from sosdecomp.tensors.arrays import Array, random_units, unit_columns
 from sosdecomp.tensors.planted import match, random_orthonormal, regular_simplex
 
 _DRAWS = 3000
 
 
 def _large_planted(rng: np.random.Generator, d: int) -> Instance:
-    return planted(random_columns(rng, d, critical_rank(d)))
+    return planted(random_units(rng, d, critical_rank(d)))
 
 
 def _nearly_orthonormal(rng: np.random.Generator) -> Instance:
     """Return a planted law whose junk matrices are small enough to stand in for the junk terms."""
-    U = random_orthonormal(10, 10, rng) + 0.02 * random_columns(rng, 10, 10)
+    U = random_orthonormal(10, 10, rng) + 0.02 * random_units(rng, 10, 10)
     return planted(unit_columns(U), "nearly orthonormal")
 
 
 def _with_random_components(cases: list[Instance], rng: np.random.Generator) -> list[Instance]:
     """Measure each against 2d unit vectors: its own basis, and as many random ones."""
-    return [replace(c, U=np.hstack([c.U, random_columns(rng, c.d, c.d)])) for c in cases]
+    return [replace(c, U=np.hstack([c.U, random_units(rng, c.d, c.d)])) for c in cases]
 
 
 @claim("baby-claim", "The fourth powers sum to about 1", "inequality", memory=tensor_memory)
@@ -138,7 +137,7 @@ def main_claim(trial: Trial) -> Evidence:
         yield at_most("(e) E~ sum z^2 against s Lambda", z2, top, allowance, **sizes)
 
     def band(d: int, k: int) -> Comparison:
-        norms = [cubic_junk_norm(random_columns(trial.rng, d, k)) for _ in range(15)]
+        norms = [cubic_junk_norm(random_units(trial.rng, d, k)) for _ in range(15)]
         return within("median ||J_3|| d^1.5 / k", np.median(norms) * d**1.5 / k, 3, 10, d=d, k=k)
 
     groups: list[Sequence[Instance]] = [
@@ -203,7 +202,7 @@ def lifted_recovery(trial: Trial) -> Evidence:
                 observed("share that jennrich returns", np.mean(scores >= SUCCESS), **case.sizes)
             )
 
-    random = _under_own_cap(random_columns(trial.rng, 20, 89), "planted")
+    random = _under_own_cap(random_units(trial.rng, 20, 89), "planted")
     stages = _best_overlaps(random, trial.rng)
     for stage, best in stages.items():
         observations.append(

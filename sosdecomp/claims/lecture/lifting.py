@@ -28,7 +28,6 @@ from sosdecomp.claims.lecture.instances import (
     folded_columns,
     law,
     planted,
-    random_columns,
     refutation,
     slack,
     tensor_memory,
@@ -37,7 +36,7 @@ from sosdecomp.moments.pseudo_expectation import PseudoExpectation
 from sosdecomp.moments.vectors import lift, tensor_power, variables
 from sosdecomp.programs import orthogonal_program
 from sosdecomp.recovery.rounding import traceless_basis
-from sosdecomp.tensors.arrays import Array
+from sosdecomp.tensors.arrays import Array, random_units
 from sosdecomp.tensors.planted import planted_overcomplete, regular_simplex
 
 
@@ -58,14 +57,14 @@ def overcomplete_fourth_moment(trial: Trial) -> Evidence:
         matrices = (columns(trial.rng, d, k) for _ in range(draws))
         values = np.array([k * planted(U).mean(partial(_fourth_power, U[:, 0])) for U in matrices])
         mean, variance = 1 + (k - 1) * m4, (k - 1) * (overlap_moment(d, 8) - m4**2)
-        sizes = {"on": "random U" if columns is random_columns else "folded U", "d": d, "k": k}
+        sizes = {"on": "random U" if columns is random_units else "folded U", "d": d, "k": k}
         return values, [
             mean_is("mean of k E~ <u_1,x>^4", values, mean, **sizes),
             mean_is("its variance", (values - mean) ** 2, variance, **sizes),
         ]
 
     (d,) = trial.dimensions(20)
-    values, checks = sample(random_columns, d, 2000)
+    values, checks = sample(random_units, d, 2000)
     mean = 1 + (critical_rank(d) - 1) * overlap_moment(d, 4)
     return Evidence(
         checks=checks,
@@ -86,7 +85,7 @@ def overcomplete_obstruction(trial: Trial) -> Evidence:
     Without a lift, $u_i$ therefore has deficit at least $1 - d\,\tilde{\mathbb{E}}\langle u_i,
     x\rangle^4$, which is near $1 - d/k$ under the planted law."""
     (d,) = trial.dimensions(100)
-    case, x = planted(random_columns(trial.rng, d, critical_rank(d))), variables(d)
+    case, x = planted(random_units(trial.rng, d, critical_rank(d))), variables(d)
     norm, mass = case.E.opnorm(x), case.powers(4).mean()
     T, _ = planted_overcomplete(3, 4, rng=trial.rng)
     shrunk = law(0.2 * case.U).opnorm(x)
@@ -115,7 +114,7 @@ def lift_geometry(trial: Trial) -> Evidence:
         # Π is read from the library's lift, by polarisation.
         first, second = np.repeat(np.eye(d), d, axis=1), np.tile(np.eye(d), d)
         P = (lift(first + second) - lift(first - second)) / 4
-        X, Q, L = random_columns(trial.rng, d, 20), traceless_basis(d), lift(variables(d))
+        X, Q, L = random_units(trial.rng, d, 20), traceless_basis(d), lift(variables(d))
         yield equal("tr Pi", np.trace(P), lifted_dimension(d), d=d)
         yield inner_products(X)
         for label, residual in {
@@ -145,7 +144,7 @@ def lift_isotropy(trial: Trial) -> Evidence:
         difference = E.second_moment(lift(variables(d))) / variance - Q @ Q.T
         return float(np.linalg.norm(difference, 2))
 
-    U = random_columns(trial.rng, d, draws)
+    U = random_units(trial.rng, d, draws)
     cube = np.array(list(itertools.product((-1, 1), repeat=d))).T / math.sqrt(d)
     label, typical = "error of the second moment, over s/D", math.sqrt(lifted_square(d) / draws)
     return Evidence(
@@ -188,7 +187,7 @@ def bad_direction(trial: Trial) -> Evidence:
 
     (d,) = trial.dimensions(100)
     k = critical_rank(d)
-    U, small = random_columns(trial.rng, d, k), random_columns(trial.rng, 10, 32)
+    U, small = random_units(trial.rng, d, k), random_units(trial.rng, 10, 32)
     norm, Lambda = k * law(U).opnorm(tensor_power(variables(d), 2)), slack(U)
     phi, image = times_phi(regular_simplex(10))
     return Evidence(

@@ -34,12 +34,11 @@ from sosdecomp.claims.lecture.instances import (
     law,
     orthogonal_sdps,
     planted,
-    random_columns,
     spike,
     tensor_memory,
 )
 from sosdecomp.recovery.rounding import gaussian_contraction, jennrich, top_eigenvectors
-from sosdecomp.tensors.arrays import Array
+from sosdecomp.tensors.arrays import Array, random_units
 from sosdecomp.tensors.planted import match, random_orthonormal
 
 Q = 0.1  # the chance of failure that the lemma allows
@@ -69,7 +68,7 @@ def eigenvector_perturbation(trial: Trial) -> Evidence:
         noise = trial.rng.standard_normal((len(rhos), n, n))
         noise += noise.mT
         noise *= (rhos / operator_norms(noise))[:, None, None]
-        errors.append(1 - overlaps(random_columns(trial.rng, n, 1)[:, 0], noise))
+        errors.append(1 - overlaps(random_units(trial.rng, n, 1)[:, 0], noise))
         checks.append(compare(1 - errors[-1], rhos, n))
 
     rho, e1 = np.array([SAFE_PERTURBATION]), np.eye(2)[0]

@@ -26,13 +26,12 @@ from sosdecomp.claims.lecture.instances import (
     orthogonal_sdps,
     planted,
     point_mass,
-    random_columns,
     spike,
     tensor_memory,
 )
 from sosdecomp.moments.vectors import tensor_power, variables
 from sosdecomp.recovery.rounding import gaussian_contraction
-from sosdecomp.tensors.arrays import Array, unit_columns
+from sosdecomp.tensors.arrays import Array, random_units, unit_columns
 from sosdecomp.tensors.planted import random_orthonormal
 
 
@@ -48,7 +47,7 @@ def gaussian_split(trial: Trial) -> Evidence:
     N(0, 1)$ is independent of $g_\perp \sim N(0, I - bb^\top)$, and $M_g = \gamma M_b +
     M_{g_\perp}$. With a fresh $\gamma'$, both $g_\perp \pm \gamma' b$ are $N(0, I)$, with
     cross-covariance $I - 2bb^\top$."""
-    draws, a = 200_000, random_columns(trial.rng, 3, 1)
+    draws, a = 200_000, random_units(trial.rng, 3, 1)
     g, B = trial.rng.standard_normal((draws, 3, 3)), a @ a.T
     gammas, rest = split(g, B)
     flat, b, I = rest.reshape(draws, 9), B.ravel(), np.eye(9)
@@ -242,5 +241,5 @@ def noise_tail(trial: Trial) -> Evidence:
 
 def _directions(case: Instance, rng: np.random.Generator) -> Array:
     """Return unit rows, from ones close to a component to ones unrelated to any."""
-    moves = random_columns(rng, case.d, 6) * np.geomspace(1e-3, 10, 6)
+    moves = random_units(rng, case.d, 6) * np.geomspace(1e-3, 10, 6)
     return unit_columns(case.U[:, rng.integers(case.k, size=6)] + moves).T

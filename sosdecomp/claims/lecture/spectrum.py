@@ -37,7 +37,6 @@ from sosdecomp.claims.lecture.instances import (
     folded_columns,
     law,
     lifted_sdps,
-    random_columns,
     refutation,
     slack,
     tensor_memory,
@@ -45,7 +44,7 @@ from sosdecomp.claims.lecture.instances import (
 from sosdecomp.moments.vectors import lift, tensor_power, variables
 from sosdecomp.programs import lifted_program
 from sosdecomp.recovery.rounding import unlift
-from sosdecomp.tensors.arrays import Array, unit_columns
+from sosdecomp.tensors.arrays import Array, random_units, unit_columns
 from sosdecomp.tensors.planted import regular_simplex
 from sosdecomp.tensors.symmetric import from_components
 
@@ -66,7 +65,7 @@ def _spectra(rng: np.random.Generator, d: int, draws: int = 20, projected: bool 
     x, k, rows = variables(d), critical_rank(d), []
     ell = lift(x) if projected else tensor_power(x, 2)
     for _ in range(draws):
-        gram = ell.gram(random_columns(rng, d, k))
+        gram = ell.gram(random_units(rng, d, k))
         H, top = gram / gram[0, 0] - np.eye(k), symmetric_norm(gram.dot, (k,))
         # H has no eigenvalue below −1, so a top one above 1 is its norm.
         norm = top / gram[0, 0] - 1 if top >= 2 else np.linalg.norm(H, 2)
@@ -180,10 +179,10 @@ def lifted_feasibility(trial: Trial) -> Evidence:
     shares, others = [], []
     for d, k in ((3, 4), (4, 5), (10, 32), (20, 89)):
         L, kappa = lift(variables(d)), 1.25 * edge(d, k)
-        grams = (L.gram(random_columns(trial.rng, d, k)) for _ in range(2000))
+        grams = (L.gram(random_units(trial.rng, d, k)) for _ in range(2000))
         slacks = np.array([np.linalg.eigvalsh(gram)[-1] for gram in grams])
         shares.append(rejections(slacks, kappa, d, k))
-        U = random_columns(trial.rng, d, k)
+        U = random_units(trial.rng, d, k)
         T, Lambda = from_components(U), np.linalg.eigvalsh((U.T @ U) ** 2 - 1 / d)[-1]
         violation = lifted_program(T, k, cap=0.9 * Lambda / k).violation(law(U))
         others.append(
@@ -233,7 +232,7 @@ def planted_objective(trial: Trial) -> Evidence:
         yield probability_at_most("share with T(u_1) <= 0", wrong, (k - 1) * m6, on=on, d=d, k=k)
 
     (d,) = trial.dimensions(20)
-    checks = [*moments(random_columns, d, 2000, "random U")]
+    checks = [*moments(random_units, d, 2000, "random U")]
     for case in lifted_sdps(trial):
         value, own = case.solution.value, np.sum((case.U.T @ case.U) ** 3) / case.k
         if case.name.startswith("simplex"):
@@ -263,7 +262,7 @@ def unlifting(trial: Trial) -> Evidence:
 
     def perturbed(d: int) -> Iterator[Comparison]:
         for index, delta in enumerate(deltas):
-            u, other, third = random_columns(trial.rng, d, 3).T
+            u, other, third = random_units(trial.rng, d, 3).T
             w = unit_columns(lift(u))
             move = lift(u + other) - lift(u - other) + trial.rng.standard_normal() * lift(third)
             move = unit_columns(move - (move @ w) * w)

@@ -2,13 +2,9 @@
 
 import numpy as np
 
-from sosdecomp.tensors.arrays import Array, unit_columns
+from sosdecomp.tensors.arrays import Array, random_units
 
 NOT_UNIT = "Your vector does not have length 1."
-
-
-def random_units(rng: np.random.Generator, d: int, k: int) -> Array:
-    return unit_columns(rng.standard_normal((d, k)))
 
 
 def random_law(rng: np.random.Generator, d: int) -> tuple[Array, Array]:

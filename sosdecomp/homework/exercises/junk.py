@@ -3,9 +3,8 @@
 import numpy as np
 
 from sosdecomp.homework.exercise import Arguments, Exercise, Mistake
-from sosdecomp.homework.exercises.common import random_units
 from sosdecomp.homework.values import close
-from sosdecomp.tensors.arrays import Array
+from sosdecomp.tensors.arrays import Array, random_units
 
 _SETTING = """\
 Setting. Problem set 2, question 3 is not public. This is a reconstruction after Ge and

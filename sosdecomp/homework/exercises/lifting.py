@@ -6,10 +6,10 @@ import math
 import numpy as np
 
 from sosdecomp.homework.exercise import Arguments, Exercise, Mistake, Planted
-from sosdecomp.homework.exercises.common import NOT_UNIT, is_unit, near, random_units
+from sosdecomp.homework.exercises.common import NOT_UNIT, is_unit, near
 from sosdecomp.homework.values import close
 from sosdecomp.resources import blas_threads_for
-from sosdecomp.tensors.arrays import Array, unit_columns
+from sosdecomp.tensors.arrays import Array, random_units, unit_columns
 from sosdecomp.tensors.planted import planted_orthogonal
 from sosdecomp.tensors.symmetric import from_components
 
