@@ -29,8 +29,10 @@ def extended(job: Job, fit: Fit, size: int) -> Terms:
     atoms = PenalisedFit(T, heavy, light, unit, job.deadline)
     spare = 0.3 if T.order % 2 else 0.6  # at even order, some start with the wrong sign
     atoms.add_atoms(room + math.ceil(spare * room) + 2, job.rng)
-    atoms.descend(0.1, 1.0, 30)
-    atoms.descend(0.03, 2 / 3, 50)
+    # Hundreds of atoms that are short of room take longer to sort themselves out.
+    longer = min(max(size / 200, 1), 5) if size > 0.4 * job.target.noise.capacity else 1
+    atoms.descend(0.1, 1.0, round(30 * longer))
+    atoms.descend(0.03, 2 / 3, round(50 * longer))
     atoms.step_down(size, 0.01, 1.0, 25)
     atoms.descend(0.003, 2 / 3, 40)
     return atoms.terms

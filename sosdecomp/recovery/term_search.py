@@ -91,7 +91,7 @@ class TermSearch:
         if not stalled or noise.capacity <= _SMALL or size < 1.3 * len(self._lean):
             return False
         if self._cost(size) > _AFFORDABLE / 4:
-            return not self._job.leaves_peak(fit)
+            return size > 3 * len(self._lean) and not self._job.leaves_peak(fit)
         costly = self._cost(size) > _CHEAP and size >= 0.82 * noise.capacity
         return costly or (size >= probe and noise.stands_clear(self._lean))
 
