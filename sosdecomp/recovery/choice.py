@@ -22,16 +22,16 @@ def choose(job: Job) -> tuple[Outcome, str]:
     """Run the method that suits the tensor, and say why."""
     target, noise = job.target, job.target.noise
     start, basis = target.pencil_fit(), None
-    if _looks_orthonormal(start) and noise.is_exact((exact := find_basis(job, start)).error):
-        if target.order == 3:
-            return orthogonal_route(job, exact), "the components are orthogonal"
-        return nuclear_route(job, exact), "the fit is exact, and only this method can certify it"
+    if start is not None and (chosen := _if_exactly_orthogonal(job, start)):
+        return chosen
     if start is None and (job.rank or 0) <= noise.dimension:
         basis = find_basis(job)
         if _is_testable(job, basis) and _is_plainly_orthogonal(job, basis):
             return orthogonal_route(job, basis), "the components are orthogonal up to the noise"
     free = find_terms(job, start)
     if noise.is_exact(free.error):
+        if chosen := _if_exactly_orthogonal(job, free):
+            return chosen
         if job.rank is None and len(free) >= noise.capacity and basis and _beats_chance(job, basis):
             reason = "orthogonal terms fit well, and so many free terms would fit any tensor"
             return orthogonal_route(job, basis), reason
@@ -50,12 +50,16 @@ def choose(job: Job) -> tuple[Outcome, str]:
     return nuclear_route(job, free), reason
 
 
-def _looks_orthonormal(fit: Fit | None) -> bool:
-    """Only the heavier terms are judged, as rounding error may blur the lightest."""
-    if fit is None:
-        return False
-    heavy = fit.components * np.abs(fit.weights)
-    return bool(np.abs(heavy.T @ heavy - np.diag(fit.weights**2)).max() < 1e-3)
+def _if_exactly_orthogonal(job: Job, fit: Fit) -> tuple[Outcome, str] | None:
+    heavy = fit.components * np.abs(fit.weights)  # rounding error may blur the lightest terms
+    tilt = np.abs(heavy.T @ heavy - np.diag(fit.weights**2)).max()
+    if len(fit) > len(heavy) or tilt > 1e-3:
+        return None
+    if not job.target.noise.is_exact((basis := find_basis(job, fit)).error):
+        return None
+    if job.target.order == 3:
+        return orthogonal_route(job, basis), "the components are orthogonal"
+    return nuclear_route(job, basis), "the fit is exact, and only this method can certify it"
 
 
 def _is_testable(job: Job, basis: Basis) -> bool:

@@ -2,9 +2,13 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from sosdecomp.moments import monomials as mono
 from sosdecomp.recovery.job import Job, Outcome
 from sosdecomp.recovery.pruning import is_degenerate
+from sosdecomp.search.least_squares import Fit, refine
+from sosdecomp.tensors.arrays import unit_columns
 
 _POOR = 0.1
 # (dimension, order, terms). Below the capacity, generic tensors have one decomposition, except
@@ -30,6 +34,11 @@ def notes_on(job: Job, outcome: Outcome) -> Iterator[str]:
         yield (
             f"Rank {k} is too high to be identifiable in dimension {noise.dimension}: other "
             "components can fit just as well, so do not interpret these."
+        )
+    elif exact and k != job.rank and k > noise.dimension and _can_slide(job, fit):
+        yield (
+            "These components are not identifiable: a whole family of nearby ones fits just "
+            "as well, and the rank may be lower."
         )
     elif job.rank and not _is_identifiable(target.dimension, target.order, job.rank):
         yield f"Rank {job.rank} is too high to be identifiable in dimension {target.dimension}."
@@ -76,6 +85,14 @@ def _is_identifiable(d: int, order: int, terms: int) -> bool:
     if spare == 0:
         return d <= 2 or (d, order, terms) in _UNIQUE_AT_CAPACITY
     return spare > 0 and (d, order, terms) not in _AMBIGUOUS_BELOW_CAPACITY
+
+
+def _can_slide(job: Job, fit: Fit) -> bool:
+    """Nudge an exact fit and refine it: an isolated decomposition comes back to where it was."""
+    nudged = unit_columns(fit.components + 1e-4 * job.rng.standard_normal(fit.components.shape))
+    again = refine(job.target.packed, fit.weights, nudged, job.deadline, gain=1e-3, steps=40)
+    moved = np.abs((again.components - fit.components) * fit.weights).max()
+    return bool(moved > max(1e-8, 30 * again.error**0.5))
 
 
 def _terms(count: int) -> str:

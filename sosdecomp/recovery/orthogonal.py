@@ -64,7 +64,7 @@ def find_basis(job: Job, start: Fit | None = None) -> Basis:
 def basis_near(job: Job, fit: Fit) -> Basis:
     """Return the orthonormal fit that a climb from these terms reaches."""
     start = fit.components * np.abs(fit.weights)  # heavy terms are known best, so they move least
-    return Basis.at(job.target, _climbed(job, start, 1e-9, steps=30))
+    return Basis.at(job.target, _climbed(job, start, 1e-12, steps=30))
 
 
 def orthogonal_route(job: Job, basis: Basis) -> Outcome:

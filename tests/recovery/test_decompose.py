@@ -123,6 +123,12 @@ def test_doubtful_fits_say_so():
     assert sd.decompose(sd.planted_overcomplete(10, 10)[0]).notes == ()
 
 
+def test_a_family_of_exact_fits_is_reported():
+    two_bases = sd.planted_orthogonal(16, rng=1)[0] + 0.9 * sd.planted_orthogonal(16, rng=2)[0]
+    assert noted(sd.decompose(two_bases, method="nuclear"), "not identifiable")
+    assert sd.decompose(sd.planted_overcomplete(10, 15)[0]).notes == ()
+
+
 def test_nuclear_is_certified_only_at_the_nuclear_norm():
     """Two cubes less than 60 degrees apart, of opposite signs, have a cheaper decomposition."""
     U = np.array([[1, np.cos(0.8)], [0, np.sin(0.8)]])
