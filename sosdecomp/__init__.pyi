@@ -8,7 +8,6 @@ from .errors import NotAtomicError as NotAtomicError
 from .errors import SolverUnavailableError as SolverUnavailableError
 from .errors import TooLargeError as TooLargeError
 from .evidence.solution import Solution as Solution
-from .programs import load_solution as load_solution
 from .model.constraints import expectation as expectation
 from .model.constraints import opnorm_cap as opnorm_cap
 from .moments.polynomial import Polynomial as Polynomial
@@ -23,6 +22,7 @@ from .norms import sos_norm as sos_norm
 from .norms import spectral_norm as spectral_norm
 from .programs import SphereProgram as SphereProgram
 from .programs import lifted_program as lifted_program
+from .programs import load_solution as load_solution
 from .programs import orthogonal_program as orthogonal_program
 from .recovery.decompose import decompose as decompose
 from .recovery.result import Decomposition as Decomposition
