@@ -180,7 +180,7 @@ class TermSearch:
         )
 
     def _is_crowded(self, size: int) -> bool:
-        return size >= _CROWDED * self._noise.capacity
+        return size > self._noise.dimension and size >= _CROWDED * self._noise.capacity
 
     def _cost(self, size: int) -> float:
         return size * (self._job.target.packed.table.size + 2 * size * self._noise.dimension)
