@@ -17,7 +17,6 @@ import psutil
 
 OURS = "sosdecomp"
 TIME_LIMIT = 150  # seconds for one contender
-ENOUGH = 4  # seconds after which a contender takes no further instance
 _RSS_UNIT = 1 if sys.platform == "darwin" else 1024
 
 
@@ -31,6 +30,7 @@ class Job:
     target: float | None = 2.0  # the least ratio of the best peer's time to ours
     warm_up: Callable | None = None  # seed -> a tiny instance, to load the libraries
     instances: int = 5
+    enough: float = 4  # seconds after which a contender takes no further instance
 
 
 @dataclass(frozen=True)
@@ -95,6 +95,7 @@ def _timed(job, run, instances, sender):
     with contextlib.redirect_stdout(io.StringIO()):
         if job.warm_up:
             run(job.warm_up(0))
+        time.sleep(0.5)  # BLAS threads spin for a while after a fork starts them anew
         resident = psutil.Process().memory_info().rss
         for instance in instances:
             _forget_tables()
@@ -107,7 +108,7 @@ def _timed(job, run, instances, sender):
             times.append(seconds)
             answers.append(answer)
             peaks.append(max(peak, 0))
-            if sum(times) > ENOUGH:
+            if sum(times) > job.enough:
                 break
     sender.send((times, answers, max(peaks)))
 

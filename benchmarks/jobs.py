@@ -2,6 +2,8 @@
 
 import math
 import tempfile
+import time
+import tracemalloc
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,7 +11,7 @@ import numpy as np
 
 import sosdecomp as sd
 from benchmarks import lean, peers
-from benchmarks.harness import Job, command
+from benchmarks.harness import Job, Measured, command
 from sosdecomp.cli.main import main
 
 ROOT = Path(__file__).parent.parent
@@ -54,7 +56,9 @@ def lifted(d, k, degree, target, *, slack=None, ours="auto", stated=12, tol=1e-5
         return sd.lifted_program(T, k, stated, slack and slack / k)
 
     return Job(
-        f"Lifted ({d}, {k}), degree {stated}" + (f", cap {slack}/k" if slack else ""),
+        f"Lifted ({d}, {k}), degree {stated}"
+        + (f", cap {slack}/k" if slack else "")
+        + (", SCS" if ours == "scs" else ""),
         lambda seed: sd.planted_overcomplete(d, k, rng=seed)[0],
         lambda T: _checked(program(T), solver=ours, tol=tol),
         {
@@ -119,7 +123,7 @@ def named_solvers():
     def on_clarabel(T):
         return lean.solve(T, 6, 1 / len(T), solver="CLARABEL")
 
-    return [
+    jobs = [
         *(
             orthogonal(f"d = {d}, noise 0.3, SCS", noisy(d, 0.3), 1, 6, ours="scs")
             for d in (5, 8, 11)
@@ -135,6 +139,8 @@ def named_solvers():
             **{"lean on Clarabel": on_clarabel},
         ),
     ]
+    # The steps that SCS needs vary widely between instances, so take all five.
+    return [replace(job, enough=20) for job in jobs]
 
 
 def _all_found(instance, V, ours):
@@ -145,17 +151,20 @@ def _all_found(instance, V, ours):
 
 def decomposition(d, k, noise, target=2, *, without=()):
     plant = sd.planted_overcomplete if k > d else sd.planted_orthogonal
+    certified = 6 < d >= k  # on smaller tensors the default is the free fit
 
     def ours(instance):
         found = sd.decompose(instance[0], instance[1].shape[1])
-        return found.components if found.certified or k > d else None
+        return found.components if found.certified or not certified else None
 
     def on_instance(run):
         return lambda instance: run(instance[0], instance[1].shape[1])
 
     others = peers.decomposers(noisy=noise > 0, overcomplete=k > d)
     return Job(
-        f"Random ({d}, {k})" if k > d else f"Orthogonal ({d}, {k}), noise {noise}, certified",
+        f"Random ({d}, {k})"
+        if k > d
+        else f"Orthogonal ({d}, {k}), noise {noise}{', certified' * certified}",
         lambda seed: plant(d, k, noise, seed),
         ours,
         {name: on_instance(run) for name, run in others.items() if name not in without},
@@ -170,7 +179,7 @@ def against_plain_parafac(d):
     job = decomposition(d, d, 0.5, 4)
     return replace(
         job,
-        name=f"Orthogonal ({d}, {d}), noise 0.5, certified, peer's accuracy not required",
+        name=f"Orthogonal ({d}, {d}), noise 0.5, against plain parafac",
         peers={
             "TensorLy parafac, defaults": lambda instance: peers.parafac(
                 instance[0], len(instance[0])
@@ -193,12 +202,14 @@ def without_hints(d):
         _all_found,
         1 / 1.5,
         lambda seed: sd.planted_orthogonal(8, noise=0.1),
-        instances=5 if d < 200 else 1,
+        instances=5 if d < 200 else 3,
+        enough=20,
     )
 
 
 def decompositions():
     return [
+        decomposition(5, 5, 0.1),
         decomposition(14, 14, 0.5),
         decomposition(40, 40, 0.5),
         decomposition(100, 100, 0.5),
@@ -313,16 +324,29 @@ def growth():
     """Return {what grows: {size: job}}. Commands run in the process, so start-up hides nothing."""
 
     def run(words):
-        assert main([str(word) for word in words]) == 0
+        """Time one run and trace the allocations of another, as tracing slows it."""
+        start = time.perf_counter()
+        assert main(words()) == 0
+        seconds = time.perf_counter() - start
+        tracemalloc.start()
+        main(words())
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return Measured(seconds, peak)
+
+    def with_new_outputs(words):
+        return lambda: [
+            str(scratch(word) if str(word).startswith("out.") else word) for word in words
+        ]
 
     def series(sizes, words):
         def job(size):
             return alone(
                 str(size),
                 run,
-                lambda seed: words(size, seed),
+                lambda seed: with_new_outputs(words(size, seed)),
                 1,
-                lambda seed: words(min(sizes) // 2 + 1, 0),
+                lambda seed: with_new_outputs(words(min(sizes) // 2 + 1, 0)),
             )
 
         return {size: job(size) for size in sizes}
@@ -358,19 +382,24 @@ def growth():
         ),
         "homework grade, in students (linear)": series(
             (1, 10),
-            lambda n, seed: ["homework", "grade", whole_class(n), "-o", scratch("grades.csv")],
+            lambda n, seed: ["homework", "grade", whole_class(n), "-o", "out.csv"],
         ),
         "sweep, in trials (linear)": series(
             (2, 20),
             lambda n, seed: [
                 "sweep",
                 "noise",
+                "-d",
+                8,
+                "--noise",
+                0.5,
+                1,
                 "--trials",
                 n,
                 "--workers",
                 1,
                 "-o",
-                scratch("sweep.jsonl"),
+                "out.jsonl",
             ],
         ),
     }

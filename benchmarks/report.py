@@ -12,7 +12,7 @@ from benchmarks.harness import OURS, TIME_LIMIT
 
 DOCS = Path(__file__).parent.parent / "docs"
 PACKAGES = ("numpy", "scipy", "cvxpy", "scs", "clarabel", "tensorly", "pyttb")
-_MEASURABLE = 2e6  # bytes; smaller peaks drown in the allocator's noise
+_MEASURABLE = 1e5  # bytes; smaller peaks are all overhead
 
 
 def write(results):
@@ -134,10 +134,14 @@ def _figure(rows, growth):
     places = range(len(rows))
     values = [_best_peer(row)[1]["ratio"] for row in rows]
     colours = ["C0" if v >= row["target"] else "C3" for v, row in zip(values, rows, strict=True)]
-    ratios.barh(places, values, color=colours, log=True)
+    ratios.barh(places, [value - 1 for value in values], left=1, color=colours, log=True)
     ratios.plot([row["target"] for row in rows], places, "k|", markersize=12, label="target")
     ratios.set_yticks(places, [row["name"] for row in rows], fontsize=8)
-    ratios.set(xlabel="best peer's time / ours, one thread", xlim=(0.5, None), ylim=(len(rows), -1))
+    ratios.set(
+        xlabel="best peer's time / ours, one thread",
+        xlim=(min(*values, 1) / 2, None),
+        ylim=(len(rows), -1),
+    )
     ratios.legend()
     for name, row in growth.items():
         if ", in d" in name:

@@ -16,6 +16,7 @@ from sosdecomp.recovery.orthogonal import (
 from sosdecomp.search.least_squares import Fit, refine
 
 _SURELY_ORTHOGONAL = 2.5  # an F statistic up to which free terms need not be tried
+_UNTESTABLE = "too few terms or dimensions to test for orthogonality"
 
 
 def choose(job: Job) -> tuple[Outcome, str]:
@@ -28,6 +29,9 @@ def choose(job: Job) -> tuple[Outcome, str]:
         basis = find_basis(job)
         if _is_testable(job, basis) and _is_plainly_orthogonal(job, basis):
             return orthogonal_route(job, basis), "the components are orthogonal up to the noise"
+        if not _is_testable(job, basis) and _dominates_its_residual(job, basis):
+            free = refine(target.packed, basis.weights, basis.components, job.deadline)
+            return nuclear_route(job, free), _UNTESTABLE
     free = find_terms(job, start)
     if noise.is_exact(free.error):
         if chosen := _if_exactly_orthogonal(job, free):
@@ -41,7 +45,7 @@ def choose(job: Job) -> tuple[Outcome, str]:
     if basis is None:
         reason = f"{len(free)} terms cannot be orthogonal in a span of dimension {noise.dimension}"
     elif not _is_testable(job, basis):
-        reason = "too few terms or dimensions to test for orthogonality"
+        reason = _UNTESTABLE
     elif (tilt := _tilt(job, basis, free)) > MOST_TILT:
         reason = f"free angles fit better than noise explains (F = {tilt:.3g})"
     else:
@@ -65,6 +69,11 @@ def _if_exactly_orthogonal(job: Job, fit: Fit) -> tuple[Outcome, str] | None:
 def _is_testable(job: Job, basis: Basis) -> bool:
     """The test has little power on small tensors. A named solver asks for the program there."""
     return job.solver != "auto" or (job.target.noise.dimension > 6 and len(basis) > 3)
+
+
+def _dominates_its_residual(job: Job, basis: Basis) -> bool:
+    """A better fit of this size must then lie near the basis, so no search is needed."""
+    return job.rank == len(basis) and bool(np.min(basis.weights**2) > 9 * basis.error)
 
 
 def _is_plainly_orthogonal(job: Job, basis: Basis) -> bool:
