@@ -1,10 +1,5 @@
 """Sphinx settings. `make docs` writes the lectures as notebooks, then builds the site."""
 
-from jupyter_client import KernelManager
-
-# The lectures run in a local kernel, which needs no network port.
-KernelManager.transport.default_value = "ipc"
-
 project = "sosdecomp"
 copyright = "The sosdecomp contributors"
 

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from sosdecomp.errors import InputError, NotAtomicError
+from sosdecomp.errors import NotAtomicError
 from sosdecomp.evidence import stored
 from sosdecomp.evidence.certificate import Certificate
 from sosdecomp.evidence.explicit import explicit
@@ -70,6 +70,8 @@ class Solution:
 
         True means that the stated status, value and bound all follow from the evidence.
         """
+        if not isinstance(self.certificate, Certificate):
+            return False
         with blas_threads_for(self.program.dimension**4):
             again = assess(self.program, self.pseudo_expectation, self.certificate, self.tol, "")
         return self.follows_from(again)
@@ -171,8 +173,6 @@ def assess(
     checked_bound: float | None = None,
 ) -> Solution:
     """Measure the evidence. `checked_bound` saves repeating `certificate.bound(program)`."""
-    if not isinstance(certificate, Certificate):
-        raise InputError(f"{certificate!r} is not a certificate. Pass that of a solution.")
     upper = certificate.bound(program) if checked_bound is None else checked_bound
     violation = math.inf if E is None else program.violation(E)
     value = -math.inf
