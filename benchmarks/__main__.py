@@ -46,6 +46,7 @@ def load(threads):
 
 def run(only, threads, seed):
     from benchmarks import harness, jobs, rates
+    from benchmarks.jobs.growth import growth
 
     results = load(threads)
     RESULTS.mkdir(exist_ok=True)
@@ -55,7 +56,9 @@ def run(only, threads, seed):
 
     def keep(group, row):
         results.setdefault(group, {})[row["name"]] = {**row, "seed": seed}
-        (RESULTS / f"threads-{threads}.json").write_text(json.dumps(results), encoding="utf-8")
+        (RESULTS / f"threads-{threads}.json").write_text(
+            json.dumps(results, indent=1), encoding="utf-8"
+        )
         print(f"[{threads}] {json.dumps(row, ensure_ascii=False)}", flush=True)
 
     for group, make_jobs in jobs.GROUPS.items():
@@ -63,7 +66,7 @@ def run(only, threads, seed):
             if is_wanted(group, job.name):
                 keep(group, harness.measure(job, seed))
     if threads == 1:
-        for name, series in jobs.growth().items():
+        for name, series in growth().items():
             if is_wanted("Growth", name):
                 rows = {
                     n: harness.measure(job, seed)["contenders"][harness.OURS]

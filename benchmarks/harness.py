@@ -41,6 +41,10 @@ class Measured:
     peak_bytes: int
 
 
+def alone(name, run, make=lambda seed: seed, instances=3, warm_up=None):
+    return Job(name, make, run, instances=instances, warm_up=warm_up)
+
+
 def command(*words):
     """Run `python words` from a small launcher, so that it inherits none of our memory."""
     launcher = (
