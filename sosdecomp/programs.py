@@ -56,10 +56,9 @@ class SphereProgram(Program):
         :param start: for "auto", atoms as columns, to start the search from.
         """
         solver, tol = checked_choice("solver", solver, SOLVERS), checked_number("tol", tol)
-        if time_limit is not None:
-            time_limit = checked_number("time_limit", time_limit, zero_allowed=True)
+        deadline = Deadline.from_time_limit(time_limit)
         iterations, rng = checked_integer("max_iterations", max_iterations), generator(rng)
-        budget = Budget(max(tol / 10, 1e-12), Deadline(time_limit), iterations)
+        budget = Budget(max(tol / 10, 1e-12), deadline, iterations)
         atoms = None if start is None else checked_points(start, self.dimension)
         rungs = checked_integer("rungs", rungs)
 

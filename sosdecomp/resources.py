@@ -10,7 +10,7 @@ from decimal import Decimal
 import psutil
 import threadpoolctl
 
-from sosdecomp.errors import TooLargeError
+from sosdecomp.errors import TooLargeError, checked_number
 
 _ALWAYS_FITS = 2**26  # bytes; asking the system would cost more than such a job
 _WORTH_THREADS = 2e7  # multiplications in one matrix operation
@@ -31,6 +31,13 @@ class Deadline:
 
     def __init__(self, seconds: float | None = None) -> None:
         self._end = math.inf if seconds is None else time.monotonic() + seconds
+
+    @classmethod
+    def from_time_limit(cls, time_limit: float | None) -> "Deadline":
+        """Check a user's `time_limit`, and start it."""
+        if time_limit is None:
+            return cls()
+        return cls(checked_number("time_limit", time_limit, zero_allowed=True))
 
     @property
     def remaining(self) -> float:

@@ -24,6 +24,10 @@ def _same_value(instance, value, ours):
     return abs(value - ours) <= 2e-4 * abs(ours)
 
 
+def on_clarabel(T):
+    return lean.solve(T, 6, 1 / len(T), solver="CLARABEL")
+
+
 def orthogonal(label, make, target, *degrees, ours="auto", stated=6, **others):
     def baseline(degree):
         return lambda T: lean.solve(T, degree, 1 / len(T))
@@ -79,9 +83,6 @@ def spectral(d, order):
 
 
 def programs():
-    def on_clarabel(T):
-        return lean.solve(T, 6, 1 / len(T), solver="CLARABEL")
-
     def digits(seed):
         return np.load(ROOT / "tests/data/digits12.npy")
 
@@ -108,9 +109,6 @@ def programs():
 
 
 def named_solvers():
-    def on_clarabel(T):
-        return lean.solve(T, 6, 1 / len(T), solver="CLARABEL")
-
     jobs = [
         *(
             orthogonal(f"d = {d}, noise 0.3, SCS", noisy(d, 0.3), 1, 6, ours="scs")

@@ -25,6 +25,7 @@ from sosdecomp.moments.pseudo_expectation import PseudoExpectation
 from sosdecomp.moments.vectors import Variables
 from sosdecomp.resources import require_memory
 from sosdecomp.tensors.arrays import Array, frozen
+from sosdecomp.tensors.symmetric import transformed
 
 _PADDING = 1e-12  # times the scale; it keeps w positive where weights vanish
 
@@ -98,10 +99,7 @@ class _Identity:
         self.k, self.padding = k, _PADDING * program.goal.scale
         self.basis, triangle = np.linalg.qr(U, mode="complete")
         self.basis[:, :k] *= np.where(np.diag(triangle) < 0, -1, 1)
-        C = program.goal.forms[3].tensor
-        for _ in range(3):
-            C = C.reshape(d, -1).T @ self.basis
-        self.C = C = C.reshape(d, d, d)
+        self.C = C = transformed(program.goal.forms[3].tensor, self.basis)
         atoms = np.arange(k)
         edges = np.zeros((d, d))
         edges[:k] = C[atoms, atoms]

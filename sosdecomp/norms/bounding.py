@@ -38,9 +38,8 @@ class Effort:
         cls, S: Array, tol: float, degree: int | None, time_limit: float | None
     ) -> "Effort":
         """Check the options. With no degree given, take the highest that the time allows."""
-        seconds = math.inf
-        if time_limit is not None:
-            seconds = checked_number("time_limit", time_limit, zero_allowed=True)
+        deadline = Deadline.from_time_limit(time_limit)
+        seconds = math.inf if time_limit is None else time_limit
         least = S.ndim + S.ndim % 2
         degrees = range(least, least + _MOST_EXTRA_DEGREE + 1, 2)
         cost = {n: sphere_basis.size(len(S), n // 2) ** 3 for n in degrees}
@@ -50,7 +49,7 @@ class Effort:
             raise InputError(f"Degree {degree} is too low at order {S.ndim}. Pass {least} or more.")
         rate = cost[least] / max(seconds, 1e-9)
         rungs = 4 if rate <= _SDP_RATE else 2 if rate <= _FACE_RATE else 1
-        return cls(checked_number("tol", tol), degree, rungs, Deadline(time_limit))
+        return cls(checked_number("tol", tol), degree, rungs, deadline)
 
 
 def senses(S: Array) -> tuple[int, ...]:

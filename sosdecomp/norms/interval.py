@@ -11,9 +11,8 @@ from numpy.typing import ArrayLike
 from sosdecomp.errors import InputError
 from sosdecomp.evidence.solution import Solution
 from sosdecomp.tensors.arrays import Array, frozen
-from sosdecomp.tensors.symmetric import as_tensor, symmetric_part
+from sosdecomp.tensors.symmetric import MOST_ASYMMETRY, as_tensor, symmetric_part
 
-_MOST_ASYMMETRY = 0.25
 _NOISE = 1e-10  # relative; two runs of one check differ by less
 
 
@@ -80,7 +79,7 @@ def given_and_symmetric(T: ArrayLike, symmetrize: bool) -> tuple[Array, Array]:
     if symmetrize:
         return S, S
     rest, size = float(np.linalg.norm(given - S)), float(np.linalg.norm(given))
-    if rest > _MOST_ASYMMETRY * size:
+    if rest > MOST_ASYMMETRY * size:
         raise InputError(
             f"The tensor is not symmetric: {rest / size:.0%} of its norm lies outside its "
             "symmetric part. To measure that part alone, pass symmetrize=True (--symmetrize)."

@@ -10,7 +10,7 @@ from sosdecomp.evidence.solution import Solution
 from sosdecomp.norms.atomic_search import Witnesses, decomposition_cost, search_witnesses
 from sosdecomp.norms.bounding import Effort, proved_bound, solve_extremes, solved_bound
 from sosdecomp.norms.interval import NormInterval, given_and_symmetric
-from sosdecomp.norms.span import spanning_basis, spectral_bound_from_core, transformed
+from sosdecomp.norms.span import in_coordinates, spanning_basis, spectral_bound_from_core
 from sosdecomp.resources import Deadline, blas_threads_for, require_memory
 from sosdecomp.tensors.arrays import Array, Seed, generator
 from sosdecomp.tensors.symmetric import symmetric_part
@@ -36,7 +36,7 @@ class NuclearInterval(NormInterval):
     basis: Array
 
     def _proved_bounds(self) -> tuple[float, float]:
-        core = transformed(self.dual, self.basis)
+        core = in_coordinates(self.dual, self.basis)
         bound = proved_bound(core, self.solutions)
         bound = spectral_bound_from_core(self.dual, core, self.basis, bound)
         lower = _dual_bound(self.tensor, self.dual, bound)
@@ -59,7 +59,7 @@ def nuclear_norm(
     (given, S), rng = given_and_symmetric(T, symmetrize), generator(rng)
     require_memory(12 * S.nbytes, "The nuclear norm of this tensor", "Lower its dimension.")
     with blas_threads_for(S.size * len(S)):
-        core = transformed(S, basis := spanning_basis(S))
+        core = in_coordinates(S, basis := spanning_basis(S))
         effort = Effort.planned(core, tol, max_degree, time_limit)
         deadline = Deadline(_SEARCH_SHARE * effort.deadline.remaining)
         # A residual is paid for by slices, and T has more of them than its core.
@@ -71,7 +71,7 @@ def nuclear_norm(
             weights, components = np.abs(weights), components * np.sign(weights)
         upper = decomposition_cost(given, weights, components)
         Y, solutions = _proved_dual(core, found, upper, effort, rng)
-        dual = transformed(Y, basis.T)
+        dual = in_coordinates(Y, basis.T)
         bound = spectral_bound_from_core(dual, Y, basis, solved_bound(solutions))
     return NuclearInterval(
         tensor=given,

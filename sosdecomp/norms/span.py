@@ -3,7 +3,7 @@
 import numpy as np
 
 from sosdecomp.tensors.arrays import Array
-from sosdecomp.tensors.symmetric import flattening_rank, symmetric_part
+from sosdecomp.tensors.symmetric import flattening_rank, symmetric_part, transformed
 
 _SMALL_DIMENSION = 10  # up to here, proofs are cheap in the user's own coordinates
 
@@ -17,16 +17,12 @@ def spanning_basis(S: Array) -> Array:
     return np.linalg.eigh(flat @ flat.T)[1][:, -max(rank, 1) :].copy()
 
 
-def transformed(T: Array, matrix: Array) -> Array:
+def in_coordinates(T: Array, matrix: Array) -> Array:
     """Return the symmetric part of the tensor of y ↦ T(matrix·y)."""
-    order = T.ndim
-    if not np.array_equal(matrix, np.eye(len(T))):
-        for _ in range(order):
-            T = T.reshape(len(matrix), -1).T @ matrix
-    return symmetric_part(T.reshape((matrix.shape[1],) * order))
+    return symmetric_part(T if np.array_equal(matrix, np.eye(len(T))) else transformed(T, matrix))
 
 
 def spectral_bound_from_core(T: Array, core: Array, basis: Array, core_bound: float) -> float:
     """Bound the spectral norm of any T, given that of a symmetric tensor on the basis."""
-    outside = np.linalg.norm(T - transformed(core, basis.T))
+    outside = np.linalg.norm(T - in_coordinates(core, basis.T))
     return float(core_bound * np.linalg.norm(basis, 2) ** T.ndim + outside)

@@ -17,7 +17,7 @@ from sosdecomp.norms.bounding import (
     solved_bound,
 )
 from sosdecomp.norms.interval import NormInterval, given_and_symmetric
-from sosdecomp.norms.span import spanning_basis, spectral_bound_from_core, transformed
+from sosdecomp.norms.span import in_coordinates, spanning_basis, spectral_bound_from_core
 from sosdecomp.resources import blas_threads_for
 from sosdecomp.search import peaks
 from sosdecomp.tensors.arrays import Array, Seed, generator, unit_columns
@@ -42,7 +42,7 @@ class SpectralInterval(NormInterval):
         return float(evaluate(self.tensor, unit_columns(self.vector[:, None]))[0])
 
     def _proved_bounds(self) -> tuple[float, float]:
-        core = transformed(self.tensor, self.basis)
+        core = in_coordinates(self.tensor, self.basis)
         bound = proved_bound(core, self.solutions)
         return abs(self.value), spectral_bound_from_core(self.tensor, core, self.basis, bound)
 
@@ -68,7 +68,7 @@ def spectral_norm(
     """
     (given, S), rng = given_and_symmetric(T, symmetrize), generator(rng)
     with blas_threads_for(S.size * len(S)):
-        core = transformed(S, basis := spanning_basis(S))
+        core = in_coordinates(S, basis := spanning_basis(S))
         effort = Effort.planned(core, tol, max_degree, time_limit)
         solutions, points = solve_extremes(core, effort, rng)
         points = np.hstack([points, *(_rounded(core, solution, rng) for solution in solutions)])

@@ -6,10 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from sosdecomp.recovery.job import Job
-from sosdecomp.recovery.target import Target, transformed
+from sosdecomp.recovery.target import Target
 from sosdecomp.recovery.term_search import TermSearch
 from sosdecomp.search.least_squares import Fit, fit_weights
 from sosdecomp.tensors.arrays import Array, unit_columns
+from sosdecomp.tensors.symmetric import transformed
 
 
 def fit_spread_apart(job: Job) -> Fit | None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sosdecomp.errors import InputError, checked_choice, checked_integer, checked_number
+from sosdecomp.errors import InputError, checked_choice, checked_integer
 from sosdecomp.programs import SOLVERS
 from sosdecomp.recovery.choice import choose
 from sosdecomp.recovery.job import Job, Outcome
@@ -48,9 +48,7 @@ def decompose(
     method = checked_choice("method", method, METHODS)
     solver = checked_choice("solver", solver, SOLVERS)
     rank = None if rank is None else checked_integer("rank", rank)
-    if time_limit is not None:
-        time_limit = checked_number("time_limit", time_limit, zero_allowed=True)
-    deadline, target = Deadline(time_limit), Target(T, symmetrize)
+    deadline, target = Deadline.from_time_limit(time_limit), Target(T, symmetrize)
     job = Job(target, rank, refine, solver, generator(rng), deadline)
     _check_method(job, method)
     if target.is_zero:

@@ -10,7 +10,7 @@ from sosdecomp.recovery.job import Job, Outcome
 from sosdecomp.recovery.pruning import is_degenerate, prune
 from sosdecomp.recovery.selection import attains_bound, rounded_terms
 from sosdecomp.search.least_squares import Fit, refine
-from sosdecomp.tensors.arrays import unit_columns
+from sosdecomp.tensors.arrays import random_units
 
 logger = logging.getLogger(__name__)
 
@@ -46,7 +46,7 @@ def lifted_route(job: Job, k: int) -> Outcome:
 
 def _refined(job: Job, rounded: Fit, k: int) -> Fit:
     """Where rounding gave fewer than k distinct candidates, light random terms make up the rest."""
-    filler = unit_columns(job.rng.standard_normal((len(rounded.components), k - len(rounded))))
+    filler = random_units(job.rng, len(rounded.components), k - len(rounded))
     light = np.full(k - len(rounded), 0.1 * np.abs(rounded.weights).mean())
     terms = np.append(rounded.weights, light), np.hstack([rounded.components, filler])
     fit = refine(job.target.packed, *terms, job.deadline, gain=1e-5, steps=400)

@@ -11,7 +11,7 @@ from sosdecomp.moments.pseudo_expectation import PseudoExpectation
 from sosdecomp.moments.vectors import lift
 from sosdecomp.resources import blas_threads_for, require_memory
 from sosdecomp.tensors.arrays import Array, Seed, generator, real_array, unit_columns
-from sosdecomp.tensors.symmetric import as_tensor, evaluate, symmetric_part
+from sosdecomp.tensors.symmetric import as_tensor, evaluate, symmetric_part, transformed
 
 _BATCH_ENTRIES = 2**21
 _SAME_CLUSTER = 0.9  # cos²
@@ -104,8 +104,8 @@ class Contraction:
             self._table = self.basis.T @ self._table
             return
         moment = E.moment_tensor(8 if lifted else 4).reshape((len(self.basis),) * 4)
-        for _ in range(4 if lifted else 0):
-            moment = np.tensordot(moment, self.basis, (0, 0))
+        if lifted:
+            moment = transformed(moment, self.basis)
         self._table = moment.reshape(len(moment) ** 2, -1)
 
     def __call__(self, g: Array) -> Array:

@@ -11,10 +11,15 @@ from sosdecomp.recovery.noise import NoiseModel
 from sosdecomp.resources import require_memory
 from sosdecomp.search.least_squares import Fit, fit_weights
 from sosdecomp.search.packed import PackedTensor
-from sosdecomp.tensors.arrays import Array, unit_columns
-from sosdecomp.tensors.symmetric import as_tensor, from_components, symmetric_part
+from sosdecomp.tensors.arrays import Array, random_units, unit_columns
+from sosdecomp.tensors.symmetric import (
+    MOST_ASYMMETRY,
+    as_tensor,
+    from_components,
+    symmetric_part,
+    transformed,
+)
 
-_MOST_ASYMMETRY = 0.25
 _SLICES = 6
 
 
@@ -32,14 +37,12 @@ class Target:
         self.given_norm = float(np.linalg.norm(self.given))
         self.precision = _precision(getattr(T, "dtype", None), self.given)
         # Fixed probes, so that the seed changes searches and not what counts as symmetric.
-        self._probes = unit_columns(
-            np.random.default_rng(8).standard_normal((self.dimension, _SLICES))
-        )
+        self._probes = random_units(np.random.default_rng(8), self.dimension, _SLICES)
         self.tensor, self.asymmetry = self.given, 0.0
         if not self._is_symmetric():
             self.tensor = symmetric_part(self.given)
             self.asymmetry = float(np.linalg.norm(self.given - self.tensor)) / self.given_norm
-        if self.asymmetry > _MOST_ASYMMETRY and not symmetrize:
+        if self.asymmetry > MOST_ASYMMETRY and not symmetrize:
             raise InputError(
                 f"The tensor is not symmetric: {self.asymmetry:.0%} of its norm lies outside its "
                 "symmetric part, and a sum of powers can fit only that part. Pass symmetrize=True "
@@ -127,13 +130,6 @@ class Target:
         block = front.reshape(d, d, -1)
         flaw = np.linalg.norm(front - back) + np.linalg.norm(block - block.swapaxes(0, 1))
         return bool(flaw <= 1e-14 * np.linalg.norm(front))
-
-
-def transformed(T: Array, matrix: Array) -> Array:
-    """Return the tensor of the form x → T(matrix·x)."""
-    for _ in range(T.ndim):
-        T = np.tensordot(T, matrix, (0, 0))
-    return T
 
 
 def _precision(dtype: object, T: Array) -> float:

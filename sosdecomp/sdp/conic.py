@@ -65,6 +65,11 @@ class ConicForm:
     cones: list[Cone]
     slack_sizes: dict[int, int]
 
+    def equalities(self) -> Sparse:
+        """Return A for which the equalities read A·y = (1, 0, …, 0)."""
+        zero_rows = (cone.rows for cone in self.cones if cone.is_zero)
+        return scipy.sparse.vstack([scipy.sparse.csr_array(self.one[None]), *zero_rows], "csr")
+
     def pseudo_expectation(self, y: Array) -> PseudoExpectation:
         d = self.program.dimension
         moments = np.zeros(sphere_basis.size(d, self.degree))

@@ -54,8 +54,7 @@ def _solve_equalities(form: ConicForm) -> tuple[Sparse, bool]:
 
     The format has no equalities, and a pair of inequalities would leave no interior.
     """
-    zero_rows = [cone.rows for cone in form.cones if cone.is_zero]
-    A = scipy.sparse.vstack([scipy.sparse.csr_array(form.one[None]), *zero_rows])
+    A = form.equalities()
     require_memory(32 * A.shape[0] * A.shape[1], "Eliminating the equalities", "Lower the degree.")
     Q, R, order = scipy.linalg.qr(A.toarray(), mode="economic", pivoting=True)
     rank = int(np.count_nonzero(np.abs(np.diag(R)) > _ZERO * abs(R[0, 0])))

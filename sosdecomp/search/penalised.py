@@ -6,7 +6,7 @@ from sosdecomp.resources import Deadline
 from sosdecomp.search.least_squares import Terms, merged, power, step_down, stepped
 from sosdecomp.search.minimize import minimize
 from sosdecomp.search.packed import PackedTensor
-from sosdecomp.tensors.arrays import Array, unit_columns
+from sosdecomp.tensors.arrays import Array, random_units, unit_columns
 
 _DEAD = 2e-3  # of a typical weight
 
@@ -39,7 +39,7 @@ class PenalisedFit:
     def add_atoms(self, count: int, rng: np.random.Generator) -> None:
         """Add small atoms in random directions."""
         (w, U), m = self._light, self._T.order
-        fresh, signs = unit_columns(rng.standard_normal((len(U), count))), np.ones(count)
+        fresh, signs = random_units(rng, len(U), count), np.ones(count)
         for _ in range(m - 3):  # beyond order 3, the pull on a random atom is too faint to follow
             pulls = self._T.contract(fresh) - (U * w / self._unit) @ power(U.T @ fresh, m - 1)
             signs = np.where(np.einsum("ik,ik->k", fresh, pulls) < 0, -1.0, 1.0)
@@ -101,7 +101,7 @@ class PenalisedFit:
 
 def highest_peak(T: PackedTensor, rng: np.random.Generator) -> float:
     """Estimate the largest |T(u)| on the sphere from below, by a few damped power steps."""
-    points = unit_columns(rng.standard_normal((T.dimension, 12)))
+    points = random_units(rng, T.dimension, 12)
     for _ in range(12):
         pulls = T.contract(points)
         heights = np.einsum("ik,ik->k", points, pulls)

@@ -36,13 +36,11 @@ def solve_relaxation(
     source = f"{'the stated' if is_stated else 'the'} degree-{degree} SDP on {NAMES[solver]}{label}"
     for answer in BACKENDS[solver](form, budget):
         record.offer_certificate(form.certificate(answer), source)
-        if answer.moments is None:
-            reached = -np.inf
-        elif is_stated:
+        reached = -np.inf  # the optimum of a lower degree, past which tightening gains nothing
+        if answer.moments is not None and is_stated:
             y = _repaired(form, answer.moments, allowed_violation(record.tol) / 10)
             record.offer_pseudo_expectation(form.pseudo_expectation(y), source, refines=True)
-            reached = -np.inf
-        else:
+        elif answer.moments is not None:
             E = form.pseudo_expectation(answer.moments)
             reached = E(program.goal)
             if not record.is_closed and (atoms := E.find_atoms(program.least_degree)):
@@ -54,11 +52,7 @@ def solve_relaxation(
 
 def _repaired(form: ConicForm, y: Array, target: float) -> Array:
     """Meet the equalities, then mix in as little of the uniform law as brings y near the cones."""
-    equalities = [
-        scipy.sparse.csr_array(form.one[None]),
-        *(c.rows for c in form.cones if c.is_zero),
-    ]
-    A = scipy.sparse.vstack(equalities, format="csr")
+    A = form.equalities()
     error = A @ y - np.eye(1, A.shape[0])[0]
     y = y - scipy.sparse.linalg.lsqr(A, error, atol=1e-8, btol=1e-8)[0]
     uniform = sphere_basis.uniform_moments(form.program.dimension, form.degree)[form.kept]

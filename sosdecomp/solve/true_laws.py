@@ -18,7 +18,7 @@ from sosdecomp.search import face
 from sosdecomp.search.laws import Cap, Law, LawSearch
 from sosdecomp.search.orthonormal import best_orthonormal_set
 from sosdecomp.solve.record import Record
-from sosdecomp.tensors.arrays import Array, unit_columns
+from sosdecomp.tensors.arrays import Array, random_units, unit_columns
 
 _LARGEST_EXPANDED_TENSOR = 3e7  # entries of a form or a multiplier that is not dense already
 _CLOSED_FORM = "a closed-form proof (rung 1)"
@@ -126,7 +126,7 @@ class LawRoute:
         cap = self.program.constraints[self.place]
         assert isinstance(cap, OpnormCap) and cap.vector.squared_norm is not None
         fewest = math.ceil(cap.vector.squared_norm / cap.bound)
-        spare = unit_columns(self.rng.standard_normal((d, max(3 * fewest - known.shape[1], d))))
+        spare = random_units(self.rng, d, max(3 * fewest - known.shape[1], d))
         start = np.hstack([known, 0.1 * spare])
         if cap.room > ROUNDING:
             return search.capped(start)

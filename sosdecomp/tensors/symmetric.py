@@ -8,6 +8,7 @@ from sosdecomp.resources import require_memory
 from sosdecomp.tensors.arrays import Array, column_vectors, real_array
 from sosdecomp.tensors.exchange import to_dense
 
+MOST_ASYMMETRY = 0.25  # of the norm; a tensor with more is refused unless it is to be symmetrised
 MAGNITUDE_LIMIT = 1e100  # beyond it, squared norms leave the range of float64
 
 
@@ -78,6 +79,14 @@ def contract_all_but_one(T: Array, vectors: Array) -> Array:
     rest = column_powers(vectors, half).T @ T.reshape(d**half, -1)
     others = column_powers(vectors, T.ndim - half - 1)
     return (rest.reshape(m, d, len(others)) @ np.ascontiguousarray(others.T)[:, :, None])[:, :, 0].T
+
+
+def transformed(T: Array, matrix: Array) -> Array:
+    """Return the tensor of the form y ↦ T(matrix·y), as a new array."""
+    order = T.ndim
+    for _ in range(order):
+        T = T.reshape(len(matrix), -1).T @ matrix
+    return T.reshape((matrix.shape[1],) * order)
 
 
 def evaluate(T: Array, vectors: Array) -> Array:
